@@ -19,6 +19,13 @@ export class Refusal extends Error {}
 
 type Connection = Kernel.IKernelConnection;
 
+/**
+ * A new connection's status can stay "unknown" until code is run: the page ignores the "idle" after its own
+ * kernel_info_request, and the server makes sure of no other if it last saw the kernel busy, as one that died was.
+ */
+export const mayBeIdle = (kernel: Connection | null | undefined) =>
+  kernel?.connectionStatus === "connected" && (kernel.status === "idle" || kernel.status === "unknown");
+
 /** Waits behind a running cell. Throws an error whose message is a sentence for the user. */
 export async function ask(kernel: Connection | null | undefined, request: Request): Promise<Reply> {
   if (!kernel) {

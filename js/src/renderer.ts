@@ -9,7 +9,7 @@ import { Panel } from "@lumino/widgets";
 import { type Actions, drawCard } from "./card";
 import * as cells from "./cells";
 import { redraw, styled } from "./dom";
-import { ask, Refusal, type Request } from "./kernel";
+import { ask, mayBeIdle, Refusal, type Request } from "./kernel";
 import { MIME_TYPE, type Report, SCHEMA } from "./report";
 import { visit } from "./visit";
 
@@ -108,9 +108,11 @@ export class CardRenderer extends Panel implements IRenderMime.IRenderer {
 
   /** The kernel updates a pending card by itself, but a reloaded page no longer gets those updates. */
   private pollWhilePending(model: IRenderMime.IMimeModel, report: Report): void {
+    let asking = false;
     const poll = async () => {
-      if (this.kernel()?.status === "idle") {
-        await this.refresh(model, { op: "poll", report: report.id });
+      if (!asking && mayBeIdle(this.kernel())) {
+        asking = true;
+        await this.refresh(model, { op: "poll", report: report.id }).finally(() => (asking = false));
       }
     };
     const giveUpIfRefused = (problem: unknown) => {

@@ -3,14 +3,23 @@
 import pytest
 from playwright.sync_api import expect
 
+from tests.support.browser import Server
 from tests.support.deaths import LOAD, SEGFAULT, SIGKILL
 from tests.support.stuck import STUCK_SCRIPT, TORCHRUN, wait_until_stuck
 
 pytestmark = pytest.mark.live
 
 
-def test_the_card_appears_by_itself_under_the_cell_that_killed_the_kernel(lab):
-    with lab.notebook(LOAD, SEGFAULT, SIGKILL, "1") as notebook:
+@pytest.fixture
+def lab_without_widgets(browser, pythons, tmp_path):
+    """Without ipywidgets' greeting, nothing tells the page that a restarted kernel is idle."""
+    with Server(browser, tmp_path, disabled=["@jupyter-widgets/jupyterlab-manager"], **pythons) as server:
+        yield server
+
+
+@pytest.mark.parametrize("server", ["lab", "lab_without_widgets"])
+def test_the_card_appears_by_itself_under_the_cell_that_killed_the_kernel(request, server):
+    with request.getfixturevalue(server).notebook(LOAD, SEGFAULT, SIGKILL, "1") as notebook:
         notebook.run(0)
         notebook.start(1)
         expect(notebook.cards(1)).to_contain_text("SIGSEGV")

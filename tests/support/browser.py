@@ -34,9 +34,14 @@ def chromium():
 
 
 class Server:
-    """Serves `folder`/notebooks. `app` is "lab" or "notebook"; `plugin` is "checkout", "installed" or "none"."""
+    """Serves `folder`/notebooks. `app` is "lab" or "notebook"; `plugin` is "checkout", "installed" or "none".
 
-    def __init__(self, browser, folder, *, python=sys.executable, kernel_python=None, app="lab", plugin="checkout"):
+    `disabled` names other JupyterLab extensions to turn off.
+    """
+
+    def __init__(
+        self, browser, folder, *, python=sys.executable, kernel_python=None, app="lab", plugin="checkout", disabled=()
+    ):
         self.browser, self.python, self.app = browser, python, app
         self.has_plugin = plugin != "none"
         self.folder = Path(folder)
@@ -44,6 +49,8 @@ class Server:
         self.token = secrets.token_hex()
         self.root.mkdir(parents=True)
         self._configure(Path(kernel_python or python), plugin)
+        off = [*disabled] if self.has_plugin else [*disabled, "ipy-mldoctor"]
+        self._write("config/labconfig/page_config.json", {"disabledExtensions": dict.fromkeys(off, True)})
 
     def __enter__(self):
         places = {"JUPYTER_PATH": "data", "JUPYTER_DATA_DIR": "data", "JUPYTER_CONFIG_DIR": "config"}
@@ -126,8 +133,6 @@ class Server:
         )
         if plugin == "checkout":
             shutil.copytree(PLUGIN, self.folder / "data/labextensions/ipy-mldoctor")
-        elif plugin == "none":
-            self._write("config/labconfig/page_config.json", {"disabledExtensions": {"ipy-mldoctor": True}})
 
     def _write(self, name, content):
         (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
