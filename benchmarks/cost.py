@@ -10,6 +10,7 @@ from __future__ import annotations
 import argparse
 import compileall
 import json
+import random
 import statistics
 import tempfile
 import time
@@ -19,7 +20,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import ipy_mldoctor
-from tests.support.kernel import Kernel
+from tests.support.kernel import RAY_INIT, Kernel
 
 # Runs before any of our callbacks and after all of them, so the front end's own delays stay out.
 STOPWATCH = """
@@ -34,6 +35,8 @@ def ran(*_):
 def finished(*_):
     now = time.perf_counter()
     spans.append(now - start), tails.append(now - end), busy.append(time.thread_time() - start_busy)
+def finish_last():
+    shell.events.callbacks["post_run_cell"].sort(key=lambda callback: callback is finished)
 started()
 shell.events.callbacks["pre_run_cell"].insert(0, started)
 shell.events.callbacks["post_run_cell"].insert(0, ran)
@@ -45,6 +48,15 @@ RESIDENT = """
 import gc, os
 getattr(shell.history_manager, "outputs", {}).clear(); spans.clear(); tails.clear(); busy.clear(); gc.collect()
 print(int(open("/proc/self/statm").read().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 1e6)
+"""
+ORDINARY_CELL = """\
+rows = [{"text": f"row {n}", "label": n % 2} for n in range(4)]
+def collate(batch, pad_token="[PAD]"):
+    # pads to the longest
+    width = max(len(row["text"]) for row in batch)
+    return [row["text"].ljust(width) for row in batch]
+settings = dict(lr=3e-4, epochs=10, batch_size=32, out="runs/first")
+batch = collate(rows)
 """
 KNOWN_FAILURE = "raise RuntimeError('CUDA out of memory. Tried to allocate 2.00 GiB')"
 LARGE_JOB = """
@@ -105,19 +117,39 @@ def loading(rounds: int) -> Iterator[Figure]:
     yield Figure("a later ordinary error", statistics.median(ordinaries) * 1e3, None, "ms")
 
 
-def healthy_cells(count: int) -> Iterator[Figure]:
-    """By the clock, the span of a cell would also count the work that ipykernel's other threads move into it."""
-    trips: list[list[float]] = [[], []]
-    with both_kernels() as kernels:
-        for _ in range(count):
-            for kernel, its_trips in zip(kernels, trips, strict=True):
-                began = time.perf_counter()
-                run_and_forget(kernel, "x = 1")
-                its_trips.append(time.perf_counter() - began)
-        bare, loaded = (value(kernel, "sorted(busy)[len(busy) // 2]") for kernel in kernels)
-    yield Figure("a healthy cell, extra CPU time", (loaded - bare) * 1e3, 0.2, "ms")
-    bare, loaded = map(statistics.median, trips)
-    yield Figure("a healthy cell, extra round trip", (loaded - bare) * 1e3, 0.2, "ms")
+def extra_for_a_cell(kernel: Kernel, name: str, code: str, turns: int, pause: float = 0) -> Iterator[Figure]:
+    """Two kernels differ by more than we add, so one loads and unloads in turns.
+
+    The wait for the reply is noisy. The CPU time of the cell's thread is not, but it counts handing the GIL to
+    ipykernel's output thread, which without us happens just after the cell.
+    """
+
+    def wait() -> float:
+        time.sleep(pause)
+        began = time.perf_counter()
+        run_and_forget(kernel, code)
+        return time.perf_counter() - began
+
+    def typical(magic: str) -> tuple[float, float]:
+        run_and_forget(kernel, f"%{magic}_ext mldoctor\nfinish_last()")
+        waits = [wait() for _ in range(7)][2:]  # the first ones still feel the magic
+        return statistics.median(waits), value(kernel, "sorted(busy[-5:])[2]")
+
+    pairs = [(typical("load"), typical("unload")) for _ in range(turns)]
+    for index, what in enumerate(("wait", "CPU time")):
+        extras = [(loaded[index] - bare[index]) * 1e3 for loaded, bare in pairs]
+        error = 2 * statistics.stdev(statistics.median(random.choices(extras, k=turns)) for _ in range(1000))
+        yield Figure(f"{name}, extra {what}", statistics.median(extras), 0.2, f"ms ± {error:.2f} ")
+
+
+def healthy_cells(turns: int) -> Iterator[Figure]:
+    with kernel_with(STOPWATCH) as kernel:
+        yield from extra_for_a_cell(kernel, "`x = 1`", "x = 1", turns)
+        yield from extra_for_a_cell(kernel, "a cell of seven lines", ORDINARY_CELL, turns)
+        yield from extra_for_a_cell(kernel, "`x = 1` after a pause", "x = 1", turns // 5, pause=0.1)
+        kernel.run(RAY_INIT).check()
+        yield from extra_for_a_cell(kernel, "`x = 1` beside Ray", "x = 1", turns)
+        kernel.run("ray.shutdown()")
 
 
 def printing(rounds: int) -> Iterator[Figure]:
@@ -170,7 +202,7 @@ def main() -> int:
     within_limits = True
     for figures in (
         loading(rounds),
-        healthy_cells(2000),
+        healthy_cells(70 * rounds),
         printing(rounds),
         memory(1000 * scale, 100 * scale),
         card_size(),

@@ -31,11 +31,11 @@ class KillCounter:
         return cls(None)
 
     def read(self) -> int | None:
-        with contextlib.suppress(OSError, ValueError):
-            if self._file:
-                text = os.pread(self._file.fileno(), 1 << 14, 0)
-                return int(text.partition(b"oom_kill ")[2].partition(b"\n")[0])
-        return None
+        try:
+            text = os.pread(self._file.fileno(), 1 << 14, 0) if self._file else b""
+            return int(text.partition(b"oom_kill ")[2].partition(b"\n")[0])
+        except (OSError, ValueError):
+            return None
 
     def close(self) -> None:
         if self._file:

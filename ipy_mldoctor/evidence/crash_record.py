@@ -12,7 +12,8 @@ import stat
 import tempfile
 import time
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
+from json.encoder import encode_basestring_ascii as _quoted
 from pathlib import Path
 
 FORMAT = 1
@@ -25,7 +26,10 @@ class RecordWriter:
     """This process's record. Raises OSError if there is no place for one."""
 
     def __init__(self, kernel: str, **header: object) -> None:
-        self._header = _line({"format": FORMAT, "pid": os.getpid(), "started": time.time(), **header})
+        header = {"format": FORMAT, "pid": os.getpid(), "started": time.time(), **header}
+        self._header = json.dumps(header).encode() + b"\n"
+        self._noted: dict[str, object] = {}
+        self._circumstances = ""
         self._lines: deque[bytes] = deque()
         self._size = 0
         # A restarted kernel in a container may get its old pid again.
@@ -36,8 +40,26 @@ class RecordWriter:
                 return
         raise OSError("no folder can hold a crash record")
 
-    def append(self, entry: Mapping[str, object]) -> None:
-        line = _line(entry)
+    def note(self, **circumstances: object) -> None:
+        """They stand in every line from the next on, since old lines are dropped."""
+        if circumstances != self._noted:
+            self._noted, self._circumstances = circumstances, f", {json.dumps(circumstances)[1:-1]}"
+
+    def cell_started(self, count: int | None, id: str | None, source: str, file: str | None = None) -> None:
+        # Written out, because `json.dumps` would add a tenth to what a cell costs.
+        self._append(
+            f'{{"cell": {{"count": {"null" if count is None else count}, "id": {_quoted(str(id)) if id else "null"}, '
+            f'"source": {_quoted(source)}, "file": {_quoted(file) if file else "null"}}}{self._circumstances}}}\n'
+        )
+
+    def cell_finished(self) -> None:
+        self._append(f'{{"cell": null{self._circumstances}}}\n')
+
+    def close(self) -> None:
+        os.close(self._descriptor)
+
+    def _append(self, text: str) -> None:
+        line = text.encode()
         self._lines.append(line)
         self._size += len(line)
         if self._size > MAX_BYTES:
@@ -46,9 +68,6 @@ class RecordWriter:
             os.ftruncate(self._descriptor, len(self._header))
             line = b"".join(self._lines)
         _write(self._descriptor, line)
-
-    def close(self) -> None:
-        os.close(self._descriptor)
 
     def _create(self, path: Path) -> None:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -122,10 +141,6 @@ def _is_running(pid: int) -> bool:
     except (OSError, OverflowError):
         return False
     return True
-
-
-def _line(entry: Mapping[str, object]) -> bytes:
-    return json.dumps(entry).encode() + b"\n"
 
 
 def _write(descriptor: int, data: bytes) -> None:

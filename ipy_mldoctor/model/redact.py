@@ -3,19 +3,28 @@
 from __future__ import annotations
 
 import re
+from functools import cache
 from typing import TypeVar, cast
 
 MARK = "[redacted]"
 
-_SECRET_NAME = r"(?:token|secret|passw(?:or)?d|passphrase|credentials?|(?:api|access|private|secret|account)[_-]?key)"
+_KEY = "[_-]?key"
+# How each name of a secret starts, and how it goes on.
+_NAMES = {
+    "token": "",
+    "secret": f"(?:{_KEY})?",
+    "pass": "(?:w(?:or)?d|phrase)",
+    "credential": "s?",
+    **dict.fromkeys(("api", "access", "private", "account"), _KEY),
+}
+_SECRET_NAME = f"(?:{'|'.join(start + rest for start, rest in _NAMES.items())})"
 # Settings of language models that only sound secret.
 _INNOCENT = "".join(
     rf"(?<!{name}[_-]token)" for name in ("pad", "eos", "bos", "unk", "sep", "cls", "mask", "per", "next", "first")
 )
 _VALUE = r"(?!(?:None|True|False|null)\b|\[redacted|[<$*{])"
 
-
-# A pattern is tried only on text that holds one of its words. It keeps its first group and drops the rest.
+# Each pattern with the words that it needs, in lower case. It keeps its first group and drops the rest.
 _SECRETS = (
     (("://",), r"(://[^\s/:@]{0,200}:)[^\s/]{1,500}(?=@)"),
     (("://",), r"(://)[\w-]{20,200}(?=@)"),
@@ -29,8 +38,6 @@ _SECRETS = (
     (("eyj",), r"()\beyJ[\w-]{8,2000}\.[\w-]{8,}\.[\w-]{8,}"),
     (("bearer", "authorization"), r"(?i)(\bBearer |\bAuthorization\W{1,5}(?:Basic|Token) )[\w.~+/=-]{8,}"),
     (("private key",), r"(?s)(-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----).*?(?:-----END [A-Z ]{0,20}PRIVATE KEY-----|\Z)"),
-    # A row of Ray's table of memory users keeps the program, not its arguments.
-    (("\t", "\\t", "  "), r"(?m)((?:^|\\n)[ \t]*\d{1,8}(?:[ \t]+|\\t)\d+\.\d\d(?:[ \t]+|\\t)[^\s\\]+ )[^\n\\]+"),
 )
 
 _NAMED_SECRETS = (
@@ -38,20 +45,38 @@ _NAMED_SECRETS = (
     rf"(?i)({_SECRET_NAME}{_INNOCENT}(?:=|: (?=\S*\d))){_VALUE}[^\s'\",;&)]{{4,}}",
     rf"(?i)(--[\w-]{{0,30}}{_SECRET_NAME}{_INNOCENT}(?: |', ')){_VALUE}[^\s'\"-][^\s'\"]{{3,}}",
 )
+# A row of Ray's table of memory users keeps the program, not its arguments.
+_PROCESS_ROW = r"(?m)((?:^|\\n)[ \t]*\d{1,8}(?:[ \t]+|\\t)\d+\.\d\d(?:[ \t]+|\\t)[^\s\\]+ )[^\n\\]+"
+
+# Every cell's source is redacted, and those patterns are slow. So each waits for a word, and for what must follow it.
+_GATES = {
+    **{word: ("", [p for its, p in _SECRETS if word in its]) for words, _ in _SECRETS for word in words},
+    ".": (r"\d\d[ \t\\]", [_PROCESS_ROW]),
+    **{start: (rf"{rest}{_INNOCENT}['\" =:]", list(_NAMED_SECRETS)) for start, rest in _NAMES.items()},
+}
 
 _Data = TypeVar("_Data")
 
 
 def redact(text: str) -> str:
     """Keeps the number of lines, so that line numbers still hold."""
-    # This runs on every cell's source, so cheap tests come first.
     lowered = text.lower()
-    patterns = [pattern for words, pattern in _SECRETS if any(map(lowered.__contains__, words))]
-    if re.search(rf"{_SECRET_NAME}['\" =:]", lowered):
-        patterns += _NAMED_SECRETS
-    for pattern in patterns:
-        text = re.sub(pattern, lambda found: found[1] + MARK + "\n" * found[0].count("\n", len(found[1])), text)
+    patterns = []
+    for word in filter(lowered.__contains__, _GATES):
+        if _gate(word).search(lowered):
+            patterns += _GATES[word][1]
+    for pattern in dict.fromkeys(patterns):
+        text = re.sub(pattern, _mask, text)
     return text
+
+
+@cache
+def _gate(word: str) -> re.Pattern[str]:
+    return re.compile(re.escape(word) + _GATES[word][0])
+
+
+def _mask(found: re.Match[str]) -> str:
+    return found[1] + MARK + "\n" * found[0].count("\n", len(found[1]))
 
 
 def redacted(data: _Data) -> _Data:

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 # Characters kept of each stream: its start, where a job says what it is, and its end, where it fails.
 HEAD, TAIL = 250_000, 2_000_000
+_STREAMS = ("stdout", "stderr")
 
 # How far each stream had got, in characters.
 Mark = dict[str, int]
@@ -54,22 +55,24 @@ class Output:
     """A cell's stdout and stderr, kept apart because their writes interleave in the middle of lines."""
 
     def __init__(self) -> None:
-        self._streams = {"stdout": Stream(), "stderr": Stream()}
+        self._streams: dict[str, Stream] = {}
 
     def add(self, name: str, text: str) -> None:
-        self._streams[name].add(text)
+        self._stream(name).add(text)
 
     def mark(self) -> Mark:
-        return {name: stream.length for name, stream in self._streams.items()}
+        return {name: self._stream(name).length for name in _STREAMS}
 
     def read(self, start: Mark | None = None, end: Mark | None = None) -> dict[str, tuple[str, int]]:
-        return {
-            name: stream.read(start[name] if start else 0, end[name] if end else stream.length)
-            for name, stream in self._streams.items()
-        }
+        end = end or self.mark()
+        return {name: self._stream(name).read(start[name] if start else 0, end[name]) for name in _STREAMS}
 
     def text(self) -> str:
         return "\n".join(text for text, _ in self.read().values())
+
+    def _stream(self, name: str) -> Stream:
+        """Made on first use, by whichever thread comes first."""
+        return self._streams.get(name) or self._streams.setdefault(name, Stream())
 
 
 class Command:
@@ -93,7 +96,7 @@ class Cell:
         # It grows until the next cell starts, and lags by up to 0.2 s unless the streams are flushed.
         self.output = Output()
         # Those that failed, or whose status hides whether they did.
-        self.failed_commands: deque[Command] = deque(maxlen=10)
+        self.failed_commands: list[Command] = []
         # False if the cell did not compile, or was left by `sys.exit` or a mistyped magic.
         self.ran = True
         # Both are dropped once the cell is diagnosed, since they hold frames and tensors.

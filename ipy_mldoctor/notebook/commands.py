@@ -30,6 +30,7 @@ _SCRIPT_CELL = r"\s*%%(?:bash|sh|script)\b.*\n"
 _CRASH_BANNER = r"(?m)^(?:Fatal Python error: |\*\*\* SIG[A-Z]+ received)"
 # These are how a program stops its own children.
 _STOPPED = (-signal.SIGINT, -signal.SIGTERM, -9)
+_KEPT_COMMANDS = 10
 
 
 class CommandWatcher:
@@ -104,6 +105,7 @@ class CommandWatcher:
     def _add(cell: Cell, command: Command) -> None:
         if _may_have_failed(command) and all(command.line != known.line for known in cell.failed_commands):
             cell.failed_commands.append(command)
+            del cell.failed_commands[:-_KEPT_COMMANDS]
 
 
 def _may_have_failed(command: Command) -> bool:
@@ -122,9 +124,8 @@ def _as_line(arguments: Any) -> str:
     return os.fsdecode(arguments).strip() if isinstance(arguments, (str, bytes, os.PathLike)) else ""
 
 
-def _work_of_children() -> int:
-    """A figure that grows whenever a child process has ended."""
+def _work_of_children() -> object:
+    """Changes whenever a child process has ended."""
     if sys.platform == "win32":
-        return 0
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_minflt + int(usage.ru_utime * 1e6)
+        return None
+    return resource.getrusage(resource.RUSAGE_CHILDREN)

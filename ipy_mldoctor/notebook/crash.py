@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from ipy_mldoctor.notebook.session import Session
 
 MAX_SOURCE = 20_000
+# In a run of quick cells, the count of memory kills and the folders are read only this often.
+FRESH_SECONDS = 0.1
 
 
 class CrashWatcher:
@@ -29,6 +31,7 @@ class CrashWatcher:
         self._session = session
         self._record: crash_record.RecordWriter | None = None
         self._has_unread = False
+        self._fresh_until = 0.0
         if kernel := internals.kernel_key(session.shell):
             crash_record.sweep()
             self._has_unread = bool(crash_record.records_of(kernel))
@@ -45,18 +48,24 @@ class CrashWatcher:
         source = redact(cell.source[: MAX_SOURCE + 1])
         if len(cell.source) > MAX_SOURCE:
             source = source.rpartition("\n")[0]  # half a secret would not be recognised
-        entry = {"count": cell.count, "id": cell.id, "source": source}
         # A cell's file is named by a hash of its source. That is slow, so the post-mortem does it if it can.
-        if source != cell.source:
-            entry["file"] = internals.cell_file_name(self._session.shell, cell.source)
+        file = None if source == cell.source else internals.cell_file_name(self._session.shell, cell.source)
         self._catcher.renew()
-        self._note({"cell": entry, "oom_kills": self._counter.read(), **_whereabouts()})
+        if time.monotonic() > self._fresh_until:
+            self._look_around(self._record)
+        try:
+            self._record.cell_started(cell.count, cell.id, source, file)
+        except OSError:  # a record that missed a cell would blame the wrong one
+            self.close()
 
     def cell_finished(self, cell: Cell) -> None:
         if self._record:
-            # Every system call here hands the GIL to ipykernel's output thread, which a quick cell would feel.
-            long = time.time() - cell.started > 1
-            self._note({"cell": None, "oom_kills": self._counter.read()} if long else {"cell": None})
+            if time.monotonic() > self._fresh_until:
+                self._look_around(self._record)
+            try:
+                self._record.cell_finished()
+            except OSError:
+                self.close()
         # Not at load: a kernel that loads us as it starts has no cell to show it under, and the plugin may ask first.
         if self._has_unread:
             from ipy_mldoctor.notebook.crash_report import postmortem
@@ -86,12 +95,9 @@ class CrashWatcher:
         # Set by a shutdown or restart request even while a cell runs, when the kernel is killed before any atexit.
         self._session.shell.observe(self._discard, "exit_now")
 
-    def _note(self, entry: dict[str, object]) -> None:
-        try:
-            if self._record:
-                self._record.append(entry)
-        except OSError:  # a record that missed a cell would blame the wrong one
-            self.close()
+    def _look_around(self, record: crash_record.RecordWriter) -> None:
+        self._fresh_until = time.monotonic() + FRESH_SECONDS
+        record.note(oom_kills=self._counter.read(), **_whereabouts())
 
     def _discard(self, _change: object = None) -> None:
         """The kernel is ending as it should. This may run on another thread, so it only unlinks."""
@@ -114,9 +120,10 @@ class CrashWatcher:
 
 def _whereabouts() -> dict[str, str]:
     """Where native code would leave its own account of a crash."""
-    places = {}
-    with contextlib.suppress(OSError):  # the working folder may have been deleted
-        places["cwd"] = os.getcwd()
+    try:
+        places = {"cwd": os.getcwd()}
+    except OSError:  # it has been deleted
+        places = {}
     if "ray" in sys.modules:
         from ipy_mldoctor import cluster
 

@@ -87,4 +87,5 @@ class StackCatcher:
 
 def _has_users_file() -> bool:
     """Whether faulthandler writes to a file of the user's choice. It has no getter, and from 3.14 nothing shows it."""
-    return any(held is not sys.__stderr__ and not isinstance(held, dict) for held in gc.get_referents(faulthandler))
+    held = gc.get_referents(faulthandler)  # the module's own dictionary, and any files
+    return len(held) > 1 and any(each is not sys.__stderr__ and not isinstance(each, dict) for each in held)

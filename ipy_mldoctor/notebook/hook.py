@@ -83,7 +83,7 @@ class Hooks:
         raise error
 
     def _before_cell(self, info: ExecutionInfo) -> None:
-        with self._session.guard():
+        try:  # as the guard does, which a healthy cell would feel
             # A subshell's cell, such as one run by a widget, is watched unless the notebook's own is running.
             free = not self._watching or (
                 threading.current_thread() is threading.main_thread() and not internals.inside_cell()
@@ -92,6 +92,8 @@ class Hooks:
                 self._thread, self._info = threading.get_ident(), info
                 cell_id = info.cell_id if hasattr(info, "cell_id") else internals.running_cell(self._shell)[0]
                 self._start(cell_id, info.raw_cell or "")
+        except BaseException as fault:
+            report_fault(fault)
 
     def _after_cell(self, result: ExecutionResult | None) -> None:
         if not (self._watching and self._is_ours()):
@@ -106,8 +108,9 @@ class Hooks:
         cell.result = result.result if result is not None else None
         cell.ran = result is not None and result.error_before_exec is None
         try:
-            with self._session.guard():
-                self._finish(cell)
+            self._finish(cell)
+        except BaseException as fault:
+            report_fault(fault)
         finally:
             cell.error = cell.result = None
 
@@ -131,10 +134,11 @@ class Hooks:
                 watcher.cell_finished(cell)
             except Exception as fault:
                 report_fault(fault)
-        if not self._session.config.enabled:
+        failed = cell.error is not None or cell.failed_commands or cell.evidence or cell.report
+        if not ((failed or self._session.awaited) and self._session.config.enabled):
             return
         report = None
-        if cell.error is not None or cell.failed_commands or cell.evidence or cell.report:
+        if failed:
             with self._session.spare.lent():
                 from ipy_mldoctor.notebook import verdict
 

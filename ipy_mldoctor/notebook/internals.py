@@ -38,7 +38,7 @@ def next_count(shell: InteractiveShell) -> int:
     frame: FrameType | None = sys._getframe()
     while frame and frame.f_code.co_name != "run_cell_async":
         frame = frame.f_back
-    count: int = frame.f_locals.get("execution_count", shell.execution_count) if frame else shell.execution_count
+    count: int = (frame and frame.f_locals.get("execution_count")) or shell.execution_count
     return count
 
 

@@ -36,6 +36,8 @@ class FailedTrials:
         self._trials.clear()
 
     def cell_finished(self, cell: Cell) -> None:
+        if cell.error is None and not self._trials:
+            return
         frames = [frame for frame, _ in traceback.walk_tb(cell.error.__traceback__)] if cell.error is not None else []
         trials = self._trials.copy() or driver.trials(frames)  # tune.run raises an error that names only the trials
         self._trials.clear()

@@ -20,7 +20,7 @@ class RayWatcher:
         self._lock = threading.Lock()
         self._cell: Cell | None = None
         self._cell_thread = 0
-        self._running = threading.Event()
+        self._awake = threading.Event()
         self._closed = threading.Event()
         self._hangs: Hangs | None = None
         self._parts: list[Watcher] = []
@@ -31,34 +31,37 @@ class RayWatcher:
             self._cell, self._cell_thread = cell, threading.get_ident()
             for part in self._parts:
                 part.cell_started(cell)
-        self._running.set()
-        self._load()
+            if not self._awake.is_set():
+                self._awake.set()
 
     def cell_finished(self, cell: Cell) -> None:
-        self._running.clear()
-        self._load()
-        with self._lock:
-            self._cell = None
+        if not self._parts and "ray" in sys.modules:
+            self._load()
+        self._cell = None
         for part in self._parts:
             part.cell_finished(cell)
 
     def close(self) -> None:
         self._closed.set()
-        self._running.set()
         with self._lock:
+            self._awake.set()
             for part in self._parts:
                 part.close()
 
     def _watch(self) -> None:
-        while self._running.wait() and not self._closed.wait(TICK):
+        while self._awake.wait() and not self._closed.wait(TICK):
+            # It puts itself to sleep, which spares a run of quick cells the cost of waking it for each.
+            with self._lock:
+                if self._cell is None and not self._closed.is_set():
+                    self._awake.clear()
+                    continue
             with self._session.guard():
-                self._load()
+                if not self._parts and "ray" in sys.modules:
+                    self._load()
                 if self._hangs:
                     self._hangs.look(self._cell_thread)
 
     def _load(self) -> None:
-        if self._parts or "ray" not in sys.modules:
-            return
         from ipy_mldoctor.notebook.ray_hangs import Hangs
         from ipy_mldoctor.notebook.ray_trials import FailedTrials
         from ipy_mldoctor.notebook.ray_unawaited import Unawaited

@@ -208,16 +208,17 @@ class Guard:
         pass
 
     def __exit__(self, kind: object, fault: BaseException | None, traceback: object) -> bool:
-        if isinstance(fault, KeyboardInterrupt):
-            say("the diagnosis was interrupted.", problem=True)
-        elif fault is not None:
+        if fault is not None:
             report_fault(fault)
         return True
 
 
 def report_fault(fault: BaseException) -> None:
     with suppress(Exception):
-        print(describe(fault), file=sys.stderr)
+        if isinstance(fault, KeyboardInterrupt):
+            say("the diagnosis was interrupted.", problem=True)
+        else:
+            print(describe(fault), file=sys.stderr)
 
 
 def describe(fault: BaseException) -> str:

@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from ipy_mldoctor.notebook.crash import FRESH_SECONDS
 from tests.support.conditions import with_mounts
 from tests.support.deaths import LOAD, SEGFAULT, SIGKILL, ask, card_in, die, postmortem, wait_for
 from tests.support.jvm import NULL_POINTER, start_jvm
@@ -105,7 +106,7 @@ def test_a_rise_of_the_cgroups_counter_blames_memory(tmp_path):
     launcher = with_mounts(f"mount --bind {tmp_path}/cgroup /sys/fs/cgroup")
     with Kernel(tmp_path, env=own_folders(tmp_path), launcher=launcher) as kernel:
         kernel.run(LOAD).check()
-        kernel.run("!echo oom_kill 5 > cgroup/memory.events")
+        kernel.run(f"!echo oom_kill 5 > cgroup/memory.events; sleep {FRESH_SECONDS}")
         die(kernel, f"!echo oom_kill 6 > cgroup/memory.events\n{SIGKILL}")
         card = postmortem(kernel)
     assert card["diagnoses"][0]["id"] == "kernel-out-of-memory"

@@ -14,7 +14,7 @@ import pytest
 
 from ipy_mldoctor import doctor
 from ipy_mldoctor.evidence import crash_memory, crash_record
-from ipy_mldoctor.evidence.crash import Crash, account_of, read_crash
+from ipy_mldoctor.evidence.crash import Crash, RecordedCell, account_of, read_crash
 from ipy_mldoctor.model.source import UnreadableError
 
 FORMAT_1 = Path(__file__).parent / "format-1" / "record.jsonl"
@@ -26,10 +26,6 @@ def folder(tmp_path, monkeypatch):
     monkeypatch.setenv("RAY_TMPDIR", str(tmp_path))
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     return tmp_path / "state" / "mldoctor" / "crashes"
-
-
-def cell(count, source="pass"):
-    return {"cell": {"count": count, "id": f"cell-{count}", "source": source}}
 
 
 def silent_death(**known):
@@ -69,13 +65,28 @@ def test_a_bad_record_is_refused(tmp_path, text, reason):
 
 
 def test_the_record_is_bounded_and_keeps_the_latest_cells():
-    record = crash_record.RecordWriter("kernel")
+    record = crash_record.RecordWriter("kernel", oom_kills=0)
+    record.note(oom_kills=3, cwd="/work")
     for count in range(3000):
-        record.append(cell(count, "x" * 1000))
+        record.cell_started(count, f"cell-{count}", "x" * 1000)
         assert record.path.stat().st_size < crash_record.MAX_BYTES + 1000
     counts = [cell.count for cell in read_crash(record.path).cells]
     assert len(counts) > 200
     assert counts == list(range(counts[0], 3000))
+    assert (read_crash(record.path).oom_kills, read_crash(record.path).cwd) == (3, "/work")
+
+
+@pytest.mark.parametrize("text", ['"}\n\\', "größe \U0001f600 \ud800", "\0"])
+def test_any_text_is_read_back_as_it_was_written(text):
+    record = crash_record.RecordWriter("kernel")
+    record.note(cwd=text)
+    record.cell_started(None, None, text)
+    record.cell_started(2, text, "", text)
+    record.cell_finished()
+
+    crash = read_crash(record.path)
+    assert crash.cells == (RecordedCell(None, None, text), RecordedCell(2, text, "", text))
+    assert (crash.running, crash.cwd) == (None, text)
 
 
 def test_the_record_is_private(folder):
