@@ -9,8 +9,9 @@ from ipy_mldoctor.model.report import Fix, Report
 from ipy_mldoctor.notebook.case import Case
 from ipy_mldoctor.notebook.cell import Cell
 from ipy_mldoctor.notebook.changes import Change, plan
+from ipy_mldoctor.notebook.messages import Refusal, say
 from ipy_mldoctor.notebook.reach import corrected_command, reach
-from ipy_mldoctor.notebook.session import Refusal, Session, say
+from ipy_mldoctor.notebook.session import Session
 
 
 @dataclass(eq=False)

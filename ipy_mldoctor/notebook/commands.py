@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 from ipy_mldoctor.notebook import internals
 from ipy_mldoctor.notebook.cell import Cell, Command
+from ipy_mldoctor.notebook.messages import Guard
 
 if sys.platform != "win32":
     import resource
@@ -71,7 +72,7 @@ class CommandWatcher:
 
     def _shell_command_starts(self, line: str) -> None:
         if cell := self._cell:
-            with self._session.guard():
+            with Guard():
                 self._flush()
                 if self._running:
                     self._end_shell_command(cell, self._running)

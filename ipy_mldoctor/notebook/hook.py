@@ -13,8 +13,8 @@ from ipy_mldoctor.notebook import internals
 from ipy_mldoctor.notebook.cell import Cell
 from ipy_mldoctor.notebook.commands import CommandWatcher
 from ipy_mldoctor.notebook.crash import CrashWatcher
+from ipy_mldoctor.notebook.messages import Guard, report_fault
 from ipy_mldoctor.notebook.ray_watcher import RayWatcher
-from ipy_mldoctor.notebook.session import report_fault
 from ipy_mldoctor.notebook.tap import open_tap
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ class Hooks:
         session.spare.hold()
         session.watchers += [self._tap, CommandWatcher(session, self._tap.flush), RayWatcher(session)]
         if session.config.crash_record:
-            with session.guard():
+            with Guard():
                 session.watchers.append(CrashWatcher(session))
 
         # This is the slot of `set_custom_exc`, filled without its wrapper. That would unregister us, and hide the
@@ -46,7 +46,7 @@ class Hooks:
         shell.events.register("pre_run_cell", self._before_cell)
         shell.events.register("post_run_cell", self._after_cell)
         if internals.inside_cell():
-            with session.guard():
+            with Guard():
                 self._start(*internals.running_cell(shell))
 
     def remove(self) -> None:
@@ -58,7 +58,7 @@ class Hooks:
             shell.custom_exceptions, shell.CustomTB = self._earlier_types, self._earlier_handler
         self._session.spare.close()
         while self._session.watchers:
-            with self._session.guard():
+            with Guard():
                 self._session.watchers.pop().close()
 
     def _show_exception(
@@ -68,7 +68,7 @@ class Hooks:
         __tracebackhide__ = True
         by_parser = internals.raised_by_parser(traceback)
         if self._is_ours() and self._watching and not by_parser:
-            with self._session.guard():
+            with Guard():
                 self._tap.flush()
                 self._session.cell.error = error
                 self._session.cell.raised_at = self._session.cell.output.mark()
@@ -83,7 +83,7 @@ class Hooks:
         raise error
 
     def _before_cell(self, info: ExecutionInfo) -> None:
-        try:  # as the guard does, which a healthy cell would feel
+        try:  # a `Guard` is two calls more, which every healthy cell would pay for
             # A subshell's cell, such as one run by a widget, is watched unless the notebook's own is running.
             free = not self._watching or (
                 threading.current_thread() is threading.main_thread() and not internals.inside_cell()

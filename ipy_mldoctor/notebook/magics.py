@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from IPython.core.error import UsageError
 from IPython.core.magic import Magics, line_cell_magic, magics_class
 
-from ipy_mldoctor.notebook.session import Refusal
+from ipy_mldoctor.notebook.messages import Guard, Refusal
 
 if TYPE_CHECKING:
     from ipy_mldoctor.notebook.session import Session
@@ -37,7 +37,7 @@ class DoctorMagics(Magics):
           %mldoctor on | off      start or stop watching cells
         """
         refusal = None
-        with self._session.guard(), self._session.spare.lent():
+        with Guard(), self._session.spare.lent():
             from ipy_mldoctor.notebook import subcommands
 
             try:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from ipy_mldoctor.cluster import driver
 from ipy_mldoctor.cluster.driver import Trial
+from ipy_mldoctor.notebook.messages import Guard
 
 if TYPE_CHECKING:
     from ipy_mldoctor.model.report import Failure, Report, Root
@@ -58,9 +59,9 @@ class FailedTrials:
     def _complete(self, trials: list[Trial], cell: Cell, card: Card) -> None:
         """Reads the logs on other nodes. The card stops being pending whatever happens."""
         report = None
-        with self._session.guard():
+        with Guard():
             report = self._report(trials, cell, wait=True)
-        with self._session.guard():
+        with Guard():
             card.update(report or replace(card.report, state="complete"))
             if cell.report:  # in case it has yet to be drawn
                 cell.report = card.report

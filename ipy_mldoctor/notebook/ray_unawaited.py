@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from ipy_mldoctor import cluster
 from ipy_mldoctor.cluster import driver, tables
+from ipy_mldoctor.notebook.messages import Guard
 
 if TYPE_CHECKING:
     from ipy_mldoctor.notebook.cell import Cell
@@ -62,7 +63,7 @@ class Unawaited:
         threading.Thread(target=self._consider, args=arguments, name="mldoctor-unawaited", daemon=True).start()
 
     def _consider(self, name: str, error: BaseException, referenced: set[str] | None) -> None:
-        with self._session.guard():
+        with Guard():
             try:
                 if referenced is not None and (failed := self._failed_tasks(name)):
                     self._judge(name, error, failed, referenced - self._only_displayed())

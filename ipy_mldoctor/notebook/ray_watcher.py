@@ -6,6 +6,8 @@ import sys
 import threading
 from typing import TYPE_CHECKING
 
+from ipy_mldoctor.notebook.messages import Guard
+
 if TYPE_CHECKING:
     from ipy_mldoctor.notebook.cell import Cell
     from ipy_mldoctor.notebook.ray_hangs import Hangs
@@ -55,7 +57,7 @@ class RayWatcher:
                 if self._cell is None and not self._closed.is_set():
                     self._awake.clear()
                     continue
-            with self._session.guard():
+            with Guard():
                 if not self._parts and "ray" in sys.modules:
                     self._load()
                 if self._hangs:

@@ -9,7 +9,8 @@ from IPython.core.interactiveshell import InteractiveShell
 
 from ipy_mldoctor.evidence import crash_record
 from ipy_mldoctor.notebook import internals, session_of
-from ipy_mldoctor.notebook.session import Refusal, Session, describe
+from ipy_mldoctor.notebook.messages import Refusal, describe
+from ipy_mldoctor.notebook.session import Session
 
 if TYPE_CHECKING:
     from ipy_mldoctor.model.report import Report

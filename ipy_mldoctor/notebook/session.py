@@ -8,7 +8,6 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Protocol
@@ -17,6 +16,7 @@ from ipy_mldoctor.config import MLDoctor
 from ipy_mldoctor.notebook import internals
 from ipy_mldoctor.notebook.case import Case
 from ipy_mldoctor.notebook.cell import Cell
+from ipy_mldoctor.notebook.messages import Refusal, say
 from ipy_mldoctor.notebook.spare import SpareDescriptors
 
 if TYPE_CHECKING:
@@ -31,10 +31,6 @@ if TYPE_CHECKING:
 
 KEPT_REPORTS = 200
 KEPT_CELL_IDS = 2000
-
-
-class Refusal(Exception):
-    """A request that cannot be met. Its message is one sentence for the user."""
 
 
 class Watcher(Protocol):
@@ -66,7 +62,6 @@ class Session:
     def __init__(self, shell: InteractiveShell) -> None:
         self.shell = shell
         self.config = MLDoctor(parent=shell)
-        self.guard = Guard
         self.spare = SpareDescriptors()
         self.watchers: list[Watcher] = []
         self.cell = self.previous_cell = Cell(None, None, "")
@@ -199,39 +194,3 @@ class Session:
             return frame
         code = frame.code or linecache.getline(frame.file, frame.line or 0).strip() or None
         return replace(frame, cell=count, cell_id=self._cell_ids.get(count), code=code)
-
-
-class Guard:
-    """Turns a fault of ours into one line. IPython would show it as the cell's own error."""
-
-    def __enter__(self) -> None:
-        pass
-
-    def __exit__(self, kind: object, fault: BaseException | None, traceback: object) -> bool:
-        if fault is not None:
-            report_fault(fault)
-        return True
-
-
-def report_fault(fault: BaseException) -> None:
-    with suppress(Exception):
-        if isinstance(fault, KeyboardInterrupt):
-            say("the diagnosis was interrupted.", problem=True)
-        else:
-            print(describe(fault), file=sys.stderr)
-
-
-def describe(fault: BaseException) -> str:
-    """Where a fault of ours arose. Its message stays out: it may quote a log, and so a secret."""
-    import traceback
-
-    place = ""
-    for frame, line in traceback.walk_tb(fault.__traceback__):
-        if (module := frame.f_globals.get("__name__", "")).startswith("ipy_mldoctor."):
-            place = f" in {module}:{line}"
-    return f"ML Doctor failed ({type(fault).__name__}{place}). Your code is not affected."
-
-
-def say(sentence: str, *, problem: bool = False) -> None:
-    with suppress(OSError, ValueError):  # the stream may be closed
-        print(f"ML Doctor: {sentence}", file=sys.stderr if problem else sys.stdout)

@@ -12,7 +12,8 @@ from ipy_mldoctor.evidence.stacks_report import report_on
 from ipy_mldoctor.model.report import Report
 from ipy_mldoctor.model.source import Setting, Source
 from ipy_mldoctor.notebook.cell import Cell
-from ipy_mldoctor.notebook.session import Refusal, Session
+from ipy_mldoctor.notebook.messages import Refusal
+from ipy_mldoctor.notebook.session import Session
 from ipy_mldoctor.parse import Parser
 
 _NOTHING = "No rank or Ray worker of this kernel is at work on this machine."

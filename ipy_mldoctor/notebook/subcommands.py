@@ -11,7 +11,8 @@ from ipy_mldoctor.evidence.files import read_path
 from ipy_mldoctor.model.report import Report
 from ipy_mldoctor.model.source import Setting, Source, UnreadableError
 from ipy_mldoctor.notebook.case import Case
-from ipy_mldoctor.notebook.session import Refusal, Session, say
+from ipy_mldoctor.notebook.messages import Refusal, say
+from ipy_mldoctor.notebook.session import Session
 
 
 def run(session: Session, line: str, cell: str | None) -> None:

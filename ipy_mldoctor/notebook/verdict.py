@@ -13,6 +13,7 @@ from ipy_mldoctor.evidence import exceptions, torchrun
 from ipy_mldoctor.model.report import Report
 from ipy_mldoctor.model.source import Setting, Source
 from ipy_mldoctor.notebook.cell import Cell, Command, Mark
+from ipy_mldoctor.notebook.messages import Guard
 from ipy_mldoctor.notebook.session import Card, Session
 
 # How long the probes of another node may take once the card is on the screen.
@@ -138,9 +139,9 @@ def _complete(
 ) -> None:
     """Fetches what lies on other nodes. The card stops being pending whatever happens."""
     report = None
-    with session.guard():
+    with Guard():
         fetched = [source for fetch in fetches for source in fetch()]
         report = session.examine([*fetched, *sources], command=command, cell=cell, deadline=REMOTE_SECONDS)
     cell.fetches.clear()
-    with session.guard():
+    with Guard():
         card.update(report or replace(card.report, state="complete"))
