@@ -51,7 +51,7 @@ def read_exception(error: BaseException) -> list[Source]:
             sources.append(own)
     if waiting:
         note = f"Only the first {MAX_MEMBERS} errors of the group were read."
-        sources.append(Source.of_text("traceback", "", notes=(note,)))
+        sources.append(Source.of_note(note))
     return sources
 
 

@@ -32,7 +32,7 @@ def read_notebook(path: Path) -> list[Source]:
         for place, (cell, text) in enumerate(zip(cells, texts, strict=True), 1)
         if text
     ]
-    return sources or [Source.of_text(str(path), "", notes=(f"{path} was saved without outputs.",))]
+    return sources or [Source.of_note(f"{path} was saved without outputs.")]
 
 
 def _prompt(cell: dict[str, Any]) -> str:

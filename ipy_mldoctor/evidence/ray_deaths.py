@@ -54,7 +54,7 @@ def leads(events: Iterable[Event]) -> list[Lead]:
 
 def lost_with_its_node(lead: Lead) -> Source:
     node = f"Node {lead.writer.host}" if lead.writer.host else "The worker's node"
-    return _note(f"{node} is dead, so the logs on it could not be read.")
+    return Source.of_note(f"{node} is dead, so the logs on it could not be read.")
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ class Inquiry:
                 suspects = self._suspects(REMOTE_TIMEOUT, earlier=True)
             nodes = cluster.nodes(REMOTE_TIMEOUT)
         except cluster.UnreachableError as error:
-            return [_note(f"The dead worker's log could not be found. {error}")]
+            return [Source.of_note(f"The dead worker's log could not be found. {error}")]
         logs = read_logs({death["worker"]: death["age"] for death, _ in suspects})
         missing = [death for death, _ in suspects if death["worker"] not in logs]
 
@@ -95,7 +95,7 @@ class Inquiry:
             except cluster.UnreachableError as error:
                 why = str(error)
             lost = ", ".join(str(death["pid"]) for death in wanted if death["worker"] not in logs)
-            return [_note(f"The log of the dead worker (pid {lost}) could not be read. {why}")] if lost else []
+            return [Source.of_note(f"The log of the dead worker (pid {lost}) could not be read. {why}")] if lost else []
 
         holders = [node for node in nodes if any(death["node"] == node.id for death in missing)]
         with ThreadPoolExecutor() as pool:
@@ -129,17 +129,17 @@ class Inquiry:
                     continue
                 guessed.add(log["name"])
                 if not self._is_recent(death):
-                    yield _note("Ray does not say which worker it means. This is the last one that died.")
+                    yield Source.of_note("Ray does not say which worker it means. This is the last one that died.")
             writer = Writer(lead.writer.rank, death["address"], death["pid"], log["name"] or None)
             yield Source.of_text(log["path"], log["text"], writer=writer, fatal=log["crashed"])
             if not log["crashed"]:
                 line = self._no_crash(death, log)
                 yield Source.of_text("Ray's record of the worker", line, writer=writer, fatal=True)
                 if last_words := log["text"].strip().rpartition("\n")[2][:300]:
-                    yield _note(f"The last line in the log of pid {death['pid']}: {last_words}")
+                    yield Source.of_note(f"The last line in the log of pid {death['pid']}: {last_words}")
         if len(guessed) > 1:
             names = ", ".join(sorted(guessed))
-            yield _note(f"Ray does not say which worker it means, and several died at this time: {names}.")
+            yield Source.of_note(f"Ray does not say which worker it means, and several died at this time: {names}.")
 
     def _no_crash(self, death: tables.Death, log: WorkerLog) -> str:
         """One line for the rules ray-worker-*."""
@@ -154,7 +154,3 @@ class Inquiry:
         if definition and definition.exit_line:
             return f"{line} Its code calls os._exit at In[{definition.cell}], line {definition.exit_line}."
         return line
-
-
-def _note(sentence: str) -> Source:
-    return Source.of_text("Ray", "", notes=(sentence,))

@@ -38,7 +38,7 @@ def read_run(seen: Sequence[Source], command: str = "", since: float | None = No
         attempts = [path for path in attempts if _is_fresh(path, since)] or _latest_attempts(command, since)
     if len(attempts) > 1:
         note = "Several torchrun jobs ran here at the same time, so their error files and logs were not read."
-        return [Source.of_text("torchrun", "", notes=(note,))]
+        return [Source.of_note(note)]
     first_rank = int(ranks[-1][0]) - int(ranks[-1][1])
     return [source for attempt in attempts for source in _read_attempt(attempt, first_rank)]
 
@@ -105,7 +105,7 @@ def _read_error_file(path: Path, writer: Writer) -> Source:
     with path.open("rb") as file:
         text = recorded_traceback(file.read(MAX_BYTES))
     if text is None:  # the launcher may end a rank as it writes
-        return Source.of_text(str(path), "", notes=(f"{path} is cut off or is not torchrun's, and was not read.",))
+        return Source.of_note(f"{path} is cut off or is not torchrun's, and was not read.")
     return Source.of_text(str(path), text, writer=writer, fatal=True)
 
 

@@ -23,5 +23,10 @@ class RaiseLimit:
 
     limit: Literal["open_files", "processes"]
 
+    @property
+    def constant(self) -> str:
+        """Its name in the `resource` module."""
+        return "RLIMIT_NOFILE" if self.limit == "open_files" else "RLIMIT_NPROC"
+
 
 Action = SetVariables | RaiseLimit

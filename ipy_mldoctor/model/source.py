@@ -51,6 +51,11 @@ class Source:
     def of_text(cls, name: str, text: str, **known: Any) -> Source:
         return cls(name, lambda: [text.encode(errors="replace")], **known)
 
+    @classmethod
+    def of_note(cls, note: str) -> Source:
+        """Stands in for a text that could not be had, so that the report says why."""
+        return cls("note", list, notes=(note,))
+
 
 @dataclass(frozen=True)
 class Setting:

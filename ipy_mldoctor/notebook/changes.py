@@ -9,8 +9,6 @@ from dataclasses import dataclass
 from ipy_mldoctor.model.action import Action, RaiseLimit, SetVariables
 from ipy_mldoctor.model.redact import redact
 
-_LIMITS = {"open_files": "RLIMIT_NOFILE", "processes": "RLIMIT_NPROC"}
-
 
 @dataclass(frozen=True)
 class VariableChange:
@@ -107,5 +105,5 @@ def _plan_limit(action: RaiseLimit) -> list[Change]:
         return []
     import resource
 
-    number = getattr(resource, _LIMITS[action.limit])
+    number = getattr(resource, action.constant)
     return [LimitChange(f"the limit on {action.limit.replace('_', ' ')}", number, *resource.getrlimit(number))]

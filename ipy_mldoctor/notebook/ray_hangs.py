@@ -133,7 +133,7 @@ def _last_look(cell: Cell, error: BaseException) -> None:
         try:
             reason = ray_waits.explain(replace(wait, steady=True), tables.load(TIMEOUT), tables.tasks(TIMEOUT))
         except cluster.UnreachableError as problem:
-            return [Source.of_text("Ray", "", notes=(f"What the cell waited for could not be read. {problem}",))]
+            return [Source.of_note(f"What the cell waited for could not be read. {problem}")]
         return [_source(reason)] if reason else []
 
     try:

@@ -8,7 +8,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
-from ipy_mldoctor import doctor
+from ipy_mldoctor import cluster, doctor
 from ipy_mldoctor.evidence import exceptions, torchrun
 from ipy_mldoctor.model.report import Report
 from ipy_mldoctor.model.source import Setting, Source
@@ -119,7 +119,7 @@ def _is_due(report: Report, cell: Cell) -> bool:
 def _awaits_probes(report: Report) -> bool:
     checks = (check for diagnosis in report.diagnoses for check in diagnosis.checks)
     in_worker = report.root is not None and bool(report.root.worker or report.root.host)
-    return in_worker and any(check.result == "unknown" and "did not answer within" in check.detail for check in checks)
+    return in_worker and any(check.result == "unknown" and cluster.TOO_SLOW in check.detail for check in checks)
 
 
 def _draw(session: Session, cell: Cell, report: Report) -> Card:

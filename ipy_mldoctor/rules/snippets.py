@@ -10,7 +10,7 @@ from ipy_mldoctor.model.action import Action, RaiseLimit, SetVariables
 from ipy_mldoctor.model.source import Value
 from ipy_mldoctor.rules.templates import python_string
 
-_LIMITS = {"open_files": ("RLIMIT_NOFILE", "n"), "processes": ("RLIMIT_NPROC", "u")}
+_ULIMIT_FLAGS = {"open_files": "n", "processes": "u"}
 # IPython expands braces and dollars in a `!` line as Python, and runs each line in a shell of its own.
 _NEEDS_A_SCRIPT = re.compile(
     r"[{}$]|\\$|<<|^\s|^(?:export|unset|cd|ulimit|source|for|if|while)\b|^\w+=\S*$", re.MULTILINE
@@ -32,7 +32,7 @@ def for_a_cell(snippet: str) -> tuple[str, str]:
 def for_action(action: Action, values: Mapping[str, Value]) -> tuple[str, str]:
     """The code that does by hand what Apply would do, and its language."""
     if isinstance(action, RaiseLimit):
-        constant, flag = _LIMITS[action.limit]
+        constant, flag = action.constant, _ULIMIT_FLAGS[action.limit]
         if not values.get("notebook"):
             return f'ulimit -{flag} "$(ulimit -H{flag})"', "shell"
         hard = f"hard = resource.getrlimit(resource.{constant})[1]"

@@ -42,7 +42,7 @@ def test_a_segfault_is_traced_to_its_line_and_shown_once(kernel, tmp_path):
     fatal = die(kernel, "size = 0\ndecode(size)")
     assert not any(SECRET in path.read_text() for path in records(tmp_path))
 
-    reply = ask(kernel, op="postmortem", restarted=True)
+    reply = ask(kernel, {"op": "postmortem", "restarted": True})
     card = card_in(reply)
     assert reply["cell_id"] == fatal.id
     assert (card["root"]["type"], card["diagnoses"][0]["id"], card["others"]) == (
@@ -55,7 +55,7 @@ def test_a_segfault_is_traced_to_its_line_and_shown_once(kernel, tmp_path):
     assert card["root"]["frame"]["function"] == "decode"
 
     assert records(tmp_path) == []
-    assert ask(kernel, op="postmortem", restarted=True) == {}
+    assert ask(kernel, {"op": "postmortem", "restarted": True}) == {}
     assert kernel.run(LOAD).cards == []
 
 
@@ -63,7 +63,7 @@ def test_without_the_plugin_the_next_load_shows_it_once_and_to_no_other_notebook
     fatal = die(kernel, SIGKILL)
     with Kernel(tmp_path, env=own_folders(tmp_path)) as other:
         assert other.run(LOAD).cards == []
-        assert ask(other, op="postmortem", restarted=True) == {}
+        assert ask(other, {"op": "postmortem", "restarted": True}) == {}
 
     card = kernel.run(LOAD).card
     assert "killed, reason unknown" in card["root"]["message"]
@@ -126,7 +126,7 @@ def test_a_manual_restart_shows_nothing(kernel, tmp_path, busy):
         kernel.start(f"import ctypes, signal\nsignal.signal(2, signal.SIG_IGN)\nopen('busy', 'w').close()\n{busy}")
         wait_for((tmp_path / "busy").exists)
     kernel.restart()
-    assert ask(kernel, op="postmortem", restarted=False) == {}
+    assert ask(kernel, {"op": "postmortem", "restarted": False}) == {}
     assert kernel.run(LOAD).cards == []
 
 
@@ -135,7 +135,7 @@ def test_an_idle_kernel_that_is_killed_blames_no_cell(kernel, number, rule):
     os.kill(kernel.manager.provisioner.pid, number)
     wait_for(lambda: not kernel.manager.is_alive())
     kernel.restart(now=True)
-    reply = ask(kernel, op="postmortem", restarted=True)
+    reply = ask(kernel, {"op": "postmortem", "restarted": True})
     assert (card_in(reply)["diagnoses"][0]["id"], card_in(reply)["root"]["frame"]) == (rule, None)
     assert not reply.get("cell_id")
 

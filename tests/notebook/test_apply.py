@@ -1,8 +1,7 @@
-import json
-
 import pytest
 
 from tests.notebook.samples import KNOWN_FAILURE, add_pantry_rule
+from tests.support.deaths import ask
 from tests.support.kernel import MIME_TYPE
 
 pytestmark = pytest.mark.live
@@ -23,15 +22,6 @@ def variable(kernel, name):
 
 def fixes(card):
     return card["diagnoses"][0]["fixes"]
-
-
-def ask(kernel, request):
-    """Asks as the plugin does."""
-    call = f"__import__('ipy_mldoctor.notebook.rpc').notebook.rpc.call({json.dumps(request)!r})"
-    sent = kernel.client.execute("", silent=True, user_expressions={"reply": call})
-    while (reply := kernel.client.get_shell_msg(timeout=120))["parent_header"]["msg_id"] != sent:
-        pass
-    return reply["content"]["user_expressions"]["reply"]["data"]["application/json"]
 
 
 def test_preview_merge_and_undo(shared):

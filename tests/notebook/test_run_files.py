@@ -48,7 +48,7 @@ def test_two_runs_at_once_are_not_guessed_between(tmp_path):
     leave(tmp_path / "logs/ours")
     leave(tmp_path / "logs/theirs")
     (source,) = read()
-    assert list(source.read()) == [b""] and "same time" in source.notes[0]
+    assert list(source.read()) == [] and "same time" in source.notes[0]
 
 
 def test_an_error_file_that_is_cut_off(tmp_path):

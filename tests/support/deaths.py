@@ -26,7 +26,7 @@ def die(kernel, code):
     return cell
 
 
-def ask(kernel, **request):
+def ask(kernel, request):
     """The reply to a request made as the plugin makes it."""
     call = f"__import__('ipy_mldoctor.notebook.rpc').notebook.rpc.call({json.dumps(request)!r})"
     reply = kernel.client.execute("", silent=True, user_expressions={"reply": call}, reply=True, timeout=120)
@@ -39,4 +39,4 @@ def card_in(reply):
 
 
 def postmortem(kernel):
-    return card_in(ask(kernel, op="postmortem", restarted=True))
+    return card_in(ask(kernel, {"op": "postmortem", "restarted": True}))

@@ -1,4 +1,4 @@
-"""Reports made by hand, for the tests of how they are drawn."""
+"""Made-up reports, for the tests of how they are drawn."""
 
 from dataclasses import replace
 
