@@ -10,6 +10,8 @@ from ipy_mldoctor.model.action import Action, RaiseLimit, SetVariables
 from ipy_mldoctor.model.source import Value
 from ipy_mldoctor.rules.templates import python_string
 
+# The new item must win: in a search path the first does, and among options the last.
+_PATH_SEPARATOR = ":"
 _ULIMIT_FLAGS = {"open_files": "n", "processes": "u"}
 # IPython expands braces and dollars in a `!` line as Python, and runs each line in a shell of its own.
 _NEEDS_A_SCRIPT = re.compile(
@@ -52,13 +54,20 @@ def _magic(command: str) -> str:
 
 
 def _runtime_env(action: SetVariables, *, notebook: bool) -> str:
-    pairs = ", ".join(f"{python_string(name)}: {python_string(value)}" for name, value in action.variables)
+    def setting(name: str, value: str) -> str:
+        # Ray fills in the worker's own value. An unset one leaves an empty item, which only a path tolerates.
+        kept = f":${{{name}}}" if action.merge == _PATH_SEPARATOR else ""
+        return f'{python_string(name)}: {python_string(value)[:-1]}{kept}"'
+
+    pairs = ", ".join(setting(*variable) for variable in action.variables)
     restart = "ray.shutdown()  # running workers keep their old variables\n" if notebook else ""
     return f'import ray\n\n{restart}ray.init(runtime_env={{"env_vars": {{{pairs}}}}})  # with your other arguments'
 
 
 def _exports(action: SetVariables) -> str:
     def export(name: str, value: str) -> str:
+        if action.merge == _PATH_SEPARATOR:
+            return f'export {name}={shlex.quote(value)}"${{{name}:+:${name}}}"'
         kept = f'"${{{name}:+${name}{action.merge}}}"' if action.merge else ""
         return f"export {name}={kept}{shlex.quote(value)}"
 
@@ -68,5 +77,6 @@ def _exports(action: SetVariables) -> str:
 def _assignment(name: str, value: str, separator: str) -> str:
     key, new = python_string(name), python_string(value)
     if separator:
-        new = f"{python_string(separator)}.join(filter(None, [os.environ.get({key}), {new}]))"
+        items = f"{new}, os.environ.get({key})" if separator == _PATH_SEPARATOR else f"os.environ.get({key}), {new}"
+        new = f"{python_string(separator)}.join(filter(None, [{items}]))"
     return f"os.environ[{key}] = {new}"

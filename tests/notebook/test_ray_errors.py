@@ -3,7 +3,7 @@
 import pytest
 
 from tests.notebook.samples import KNOWN_FAILURE, add_pantry_rule
-from tests.support.kernel import RAY_INIT
+from tests.support.kernel import RAY_INIT, RAY_OPTIONS
 
 pytestmark = pytest.mark.live
 
@@ -82,3 +82,13 @@ def test_apply_does_not_claim_to_reach_running_workers(shared):
     said = shared.run("%mldoctor apply 1").check().text
     assert "Running Ray workers do not see it" in said
     assert 'runtime_env={"env_vars": {"PANTRY_SHELF": "top"}}' in said
+
+
+def test_a_snippet_for_workers_keeps_the_rest_of_their_search_path(shared):
+    add_pantry_rule(shared)
+    shared.run("%env PANTRY_PRELOAD=fridge.so").check()
+    card = shared.run(f"@ray.remote\ndef cook():\n    {KNOWN_FAILURE}\nray.get(cook.remote())").card
+    snippet = next(fix["snippet"] for fix in card["diagnoses"][0]["fixes"] if fix["title"] == "Preload the larder")
+    shared.run(snippet.replace("ray.init(", f"ray.init({RAY_OPTIONS}, ")).check()
+    seen = shared.run("import os\nprint(ray.get(ray.remote(lambda: os.environ['PANTRY_PRELOAD']).remote()))")
+    assert "larder.so:fridge.so" in seen.text

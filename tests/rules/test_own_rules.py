@@ -119,6 +119,6 @@ def test_a_stored_rule_of_format_1_opens_whole(cli, team):
     assert diagnosis.explanation == "Writes fail until space is freed. Rank 2 met it first."
     assert [(fix.id, fix.snippet.splitlines()[-1]) for fix in diagnosis.fixes] == [
         ("look", "!du -sh /scratch"),
-        ("2", 'os.environ["SCRATCH_PATH"] = ":".join(filter(None, [os.environ.get("SCRATCH_PATH"), "/big"]))'),
+        ("2", 'os.environ["SCRATCH_PATH"] = ":".join(filter(None, ["/big", os.environ.get("SCRATCH_PATH")]))'),
         ("3", "resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))"),
     ]

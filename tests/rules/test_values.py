@@ -1,14 +1,17 @@
 """Expressions, and the quoting that keeps a log's text from becoming code."""
 
+import os
 import subprocess
+import sys
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from IPython.core.inputtransformer2 import TransformerManager
 
+from ipy_mldoctor.model.action import SetVariables
 from ipy_mldoctor.rules.expressions import Scope
-from ipy_mldoctor.rules.snippets import for_a_cell
+from ipy_mldoctor.rules.snippets import for_a_cell, for_action
 from ipy_mldoctor.rules.templates import MissingValueError, as_value, fill
 
 hostile = st.lists(st.sampled_from([*"'\"\\`$;&|#{}()! a", "$(echo x)", "{x}", "'''", '"""']), min_size=1, max_size=8)
@@ -34,6 +37,17 @@ def test_a_cell_does_not_expand_a_value(text):
     code = TransformerManager().transform_cell(cell)
     assert code.count("\n") == 1
     assert "run_cell_magic('bash'" in code or not {"{", "$"} & set(code)
+
+
+@pytest.mark.parametrize("notebook", [False, True])
+@pytest.mark.parametrize(
+    ("separator", "present", "merged"), [(":", "old", "new:old"), (",", "old", "old,new"), (":", "", "new")]
+)
+def test_a_copied_snippet_puts_the_new_item_where_it_wins(notebook, separator, present, merged):
+    snippet, _ = for_action(SetVariables((("ITEMS", "new"),), separator), {"notebook": notebook})
+    program, show = (sys.executable, "print(os.environ['ITEMS'])") if notebook else ("bash", "printenv ITEMS")
+    shown = subprocess.check_output([program, "-c", f"{snippet}\n{show}"], env={**os.environ, "ITEMS": present})
+    assert shown.decode().strip() == merged
 
 
 def test_placeholders():

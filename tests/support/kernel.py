@@ -11,7 +11,8 @@ from jupyter_client.kernelspec import KernelSpecManager
 from jupyter_client.manager import KernelManager
 
 MIME_TYPE = "application/vnd.mldoctor.report+json"
-RAY_INIT = "import ray\nray.init(num_cpus=2, object_store_memory=200_000_000, include_dashboard=False);"
+RAY_OPTIONS = "num_cpus=2, object_store_memory=200_000_000, include_dashboard=False"
+RAY_INIT = f"import ray\nray.init({RAY_OPTIONS});"
 
 
 @dataclass
