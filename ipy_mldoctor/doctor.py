@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
@@ -37,7 +38,7 @@ def examine(
 ) -> Report:
     """`follow` fetches the evidence that the events point to, `ask` runs probes, and `locate` finds a frame's cell."""
     catalogue, locate = catalogue or load_catalogue(), locate or (lambda frame: frame)
-    ask = ask or (_probe if setting.local else lambda *_: {})
+    ask = ask or (_Prober() if setting.local else lambda *_: {})
     parser = Parser(catalogue.line_anchors)
     for source in sources:
         parser.read(source)
@@ -92,10 +93,18 @@ def explain(rule_id: str, catalogue: Catalogue) -> Diagnosis:
     raise KeyError(rule_id)
 
 
-def _probe(questions: Sequence[Question], writer: Writer) -> Mapping[Question, Answer]:
-    from ipy_mldoctor import probes
+class _Prober:
+    """All the failures of a report share one deadline, and the root is asked about first."""
 
-    return probes.ask(questions, writer)
+    def __init__(self) -> None:
+        self._end: float | None = None
+
+    def __call__(self, questions: Sequence[Question], writer: Writer) -> Mapping[Question, Answer]:
+        from ipy_mldoctor import probes
+
+        now = time.monotonic()
+        self._end = self._end or now + probes.DEADLINE
+        return probes.ask(questions, writer, max(self._end - now, 0.01))
 
 
 def _installed_version(distribution: str) -> str | None:

@@ -17,9 +17,10 @@ from ipy_mldoctor.probes.ray_resources import ray_resources
 
 _PROBES = {**PROBES, "ray_resources": ray_resources}
 NAMES = frozenset(_PROBES)
+DEADLINE = 0.3
 
 
-def ask(questions: Iterable[Question], writer: Writer, deadline: float = 0.3) -> dict[Question, Answer]:
+def ask(questions: Iterable[Question], writer: Writer, deadline: float = DEADLINE) -> dict[Question, Answer]:
     """Answers every question within `deadline` seconds, if only with "unknown". Another node needs a few seconds."""
     end = time.monotonic() + deadline
     answers = {question: Answer(f"There is no probe named {question.probe}.") for question in questions}

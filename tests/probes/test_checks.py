@@ -7,10 +7,12 @@ import re
 import socket
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 
-from ipy_mldoctor import doctor
+from ipy_mldoctor import doctor, probes
+from ipy_mldoctor.model.source import Setting, Source
 from ipy_mldoctor.probes.machine.run import PROBES
 from ipy_mldoctor.probes.ray_resources import ray_resources
 from ipy_mldoctor.rules import expressions, patterns
@@ -54,6 +56,21 @@ def test_a_rule_passes_real_arguments_and_reads_documented_facts(rule):
     conditions += [text for fix in rule.fixes for text in (fix.when, fix.unless)]
     conditions += [detail.when for detail in rule.details]
     assert {name for text in filter(None, conditions) for name in expressions.names_in(text)} <= known
+
+
+def test_several_failures_do_not_each_get_a_deadline_of_their_own(monkeypatch):
+    clock, allowed = [100.0], []
+
+    def use_all_the_time(questions, writer, deadline):
+        allowed.append(deadline)
+        clock[0] += deadline
+        return {}
+
+    monkeypatch.setattr(doctor, "time", SimpleNamespace(monotonic=lambda: clock[0]))
+    monkeypatch.setattr(probes, "ask", use_all_the_time)
+    log = f"[rank0]: {PIDFD}\n[rank1]: OSError: [Errno 28] No space left on device\n"
+    assert doctor.examine([Source.of_text("log", log)], Setting(local=True)).others
+    assert allowed == pytest.approx([0.3, 0.01])
 
 
 def test_a_small_dev_shm_confirms_a_bus_error():
