@@ -18,6 +18,10 @@ _READ_LIMIT = 1 << 20
 _ABSEIL_BANNER = re.compile(r"^.*\*\*\* SIG(?!TERM)[A-Z]+ received at", re.MULTILINE)
 
 
+class NewerFormatError(UnreadableError):
+    """The record is whole, but a later version wrote it."""
+
+
 @dataclass(frozen=True)
 class RecordedCell:
     count: int | None
@@ -53,7 +57,7 @@ def read_crash(path: Path) -> Crash:
         # What follows the last newline was cut off by the death.
         header, *entries = map(json.loads, text.split("\n")[:-1])
         if header["format"] != crash_record.FORMAT:
-            raise UnreadableError(f"{path} has format {header['format']}, which needs a newer ML Doctor.")
+            raise NewerFormatError(f"{path} has format {header['format']}, which needs a newer ML Doctor.")
         cells = [
             RecordedCell(cell["count"], cell["id"], cell["source"], cell.get("file"))
             for entry in entries

@@ -7,13 +7,14 @@ from pathlib import PurePath
 
 from ipy_mldoctor import doctor
 from ipy_mldoctor.evidence import crash_record
-from ipy_mldoctor.evidence.crash import Crash, RecordedCell, account_of, read_crash
+from ipy_mldoctor.evidence.crash import Crash, NewerFormatError, RecordedCell, account_of, read_crash
 from ipy_mldoctor.model.event import Frame
 from ipy_mldoctor.model.report import Consequence, Report
 from ipy_mldoctor.model.source import Setting, UnreadableError
 from ipy_mldoctor.notebook import internals
 from ipy_mldoctor.notebook.cell import Cell
 from ipy_mldoctor.notebook.crash import CrashWatcher
+from ipy_mldoctor.notebook.messages import say
 from ipy_mldoctor.notebook.session import Session
 
 _RESTARTED = Consequence("The kernel died and was restarted, so its variables are gone", 1)
@@ -52,6 +53,10 @@ def _take_record(session: Session) -> Crash | None:
     records = [path for path in crash_record.records_of(kernel) if path not in own]
     try:
         return read_crash(records[-1]) if records else None
+    except NewerFormatError as error:
+        records.pop()  # it stays for the version that can read it
+        say(f"the kernel died, but its record was not read: {error}", problem=True)
+        return None
     except (UnreadableError, FileNotFoundError):
         return None
     finally:

@@ -82,6 +82,14 @@ def test_a_kernel_that_loads_us_as_it_starts_shows_it_under_its_first_cell(tmp_p
         assert kernel.run("1").cards == []
 
 
+def test_a_record_from_a_later_version_is_named_and_kept(kernel, tmp_path):
+    die(kernel, SEGFAULT)
+    record = records(tmp_path)[0]
+    record.write_text(record.read_text().replace('"format": 1', '"format": 2'))
+    loaded = kernel.run(LOAD).check()
+    assert (loaded.cards, "needs a newer ML Doctor" in loaded.text, record.exists()) == ([], True, True)
+
+
 def test_a_crash_in_the_cell_that_loads_us(bare):
     fatal = die(bare, f"{LOAD}\n{SEGFAULT}")
     frame = postmortem(bare)["root"]["frame"]
