@@ -154,7 +154,9 @@ def _busy_actors(tasks: list[Task], patience: float) -> set[str]:
 
 
 def _works(task: Task, blocked: set[str]) -> bool:
-    return task["state"] == "RUNNING" and task["id"] not in blocked
+    # An actor that was slow to start is alive for a second before the task table says so.
+    starting = task["creates_actor"] and _unfinished(task)
+    return (task["state"] == "RUNNING" or starting) and task["id"] not in blocked
 
 
 def _roll_call(actors: list[Actor], resource: str) -> str:

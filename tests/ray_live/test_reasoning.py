@@ -93,6 +93,13 @@ def test_a_working_actor_is_blamed_only_after_a_long_wait_or_if_it_waits_itself(
     assert held in reason([call, task("embed", {"GPU": 1}, parent="call")], actors=[model])
 
 
+def test_an_actor_that_has_only_just_started_is_not_called_idle():
+    model = {"id": "m", "name": "Model", "node": "b", "holds": {"GPU": 2}}
+    for state, blamed in (("PENDING_NODE_ASSIGNMENT", False), ("FINISHED", True)):
+        creation = task("Model.__init__", state=state, actor="m", creates_actor=True)
+        assert bool(reason([task("embed", {"GPU": 1}), creation], actors=[model])) == blamed
+
+
 class Explosive:
     def __repr__(self):
         raise AssertionError("a user's object was touched")
