@@ -22,6 +22,13 @@ RAY = (
     "-k",
     WITHOUT_TORCH,
 )
+# The checkout's own environment runs these on the newest Ray.
+CLUSTER = (
+    *(f"tests/ray_live/test_{name}.py" for name in ("hangs", "trials", "other_nodes")),
+    "tests/probes/test_on_a_cluster.py",
+    "-k",
+    f"{WITHOUT_TORCH} and not far_task",
+)
 BROWSER = ("tests/browser", "-k", "copy_and_apply or insert_cell or killed_the_kernel")
 
 
@@ -35,6 +42,7 @@ def run_tests(python, *selection, **variables):
     [
         pytest.param(OLDEST, KERNEL, id="oldest-kernel"),
         pytest.param(OLDEST, RAY, id="oldest-ray"),
+        pytest.param(OLDEST, CLUSTER, id="oldest-cluster"),
         pytest.param(NEWEST, KERNEL, id="newest-kernel"),
         pytest.param(NEWEST, RAY, id="newest-ray"),
     ],
