@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 import threading
 from types import TracebackType
 from typing import TYPE_CHECKING, Any
@@ -30,6 +31,7 @@ class Hooks:
         self._pid, self._thread = os.getpid(), threading.get_ident()
         self._watching = False
         self._info: ExecutionInfo | None = None
+        self._earlier_error = 0  # only its id, since an error holds frames
         self._tap = open_tap(session)
         session.spare.hold()
         session.watchers += [self._tap, CommandWatcher(session, self._tap.flush), RayWatcher(session)]
@@ -108,6 +110,8 @@ class Hooks:
         cell.result = result.result if result is not None else None
         cell.ran = result is not None and result.error_before_exec is None
         try:
+            if cell.error is None and id(getattr(sys, "last_value", None)) != self._earlier_error:
+                cell.error = internals.error_of_script()
             self._finish(cell)
         except BaseException as fault:
             report_fault(fault)
@@ -120,6 +124,7 @@ class Hooks:
         cell = Cell(cell_id, internals.next_count(self._shell), source)
         self._session.begin(cell)
         self._watching = True
+        self._earlier_error = id(getattr(sys, "last_value", None))
         for watcher in self._session.watchers:
             try:
                 watcher.cell_started(cell)

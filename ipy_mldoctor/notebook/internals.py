@@ -65,6 +65,13 @@ def raised_by_parser(traceback: TracebackType | None) -> bool:
     return traceback is not None and traceback.tb_frame.f_code.co_name == "run_cell_async"
 
 
+def error_of_script() -> BaseException | None:
+    """The last error that IPython showed, if it ended a `%run`. Such an error does not fail its cell."""
+    traceback = getattr(sys, "last_traceback", None)
+    by_run = traceback is not None and traceback.tb_frame.f_code.co_name in ("safe_execfile", "safe_run_module")
+    return getattr(sys, "last_value", None) if by_run else None
+
+
 def _runs_cell(frame: FrameType) -> bool:
     return frame.f_code.co_name == "run_code" and frame.f_globals.get("__name__") == "IPython.core.interactiveshell"
 

@@ -12,6 +12,8 @@ def files(shared):
     (shared.folder / "old.log").write_text(OLD_LOG)
     (shared.folder / "fails.py").write_text(FAILING_SCRIPT)
     (shared.folder / "crashes.py").write_text("import ctypes\nctypes.string_at(0)\n")
+    (shared.folder / "cooks.py").write_text(KNOWN_FAILURE)
+    (shared.folder / "leaves.py").write_text("raise SystemExit(2)")
     add_pantry_rule(shared)
     shared.run("import os, subprocess, sys").check()
 
@@ -25,6 +27,9 @@ def files(shared):
         "try:\n    {}['a']\nexcept KeyError:\n    raise ValueError('mine') from None",
         "def f(:",
         "%no_such_magic",
+        "%run fails.py",
+        "%run leaves.py",
+        "try:\n    " + KNOWN_FAILURE + "\nexcept RuntimeError:\n    get_ipython().showtraceback()",
         "!cat old.log",
         "!tail old.log | grep -v epoch",
         "!cat old.log missing.log",
@@ -106,6 +111,15 @@ def test_a_rule_gives_a_card_under_the_traceback(shared):
     assert cell.outputs[0]["ename"] == "RuntimeError"
     assert cell.card["diagnoses"][0]["title"] == "The pantry has no rice"
     assert (frame["cell"], frame["cell_id"], frame["line"], frame["code"]) == (cell.count, cell.id, 2, KNOWN_FAILURE)
+
+
+@pytest.mark.parametrize(
+    "code", ["%run cooks.py", "%run -i cooks.py\nprint('on')", "%run -m cooks", "%run -t cooks.py"]
+)
+def test_a_script_that_fails_under_run_gets_a_card_and_the_next_cell_none(shared, code):
+    card = shared.run(code).card
+    assert (card["diagnoses"][0]["id"], card["root"]["frame"]["code"]) == ("pantry", KNOWN_FAILURE)
+    assert shared.run("pass").cards == []
 
 
 def test_an_old_log_does_not_take_the_place_of_the_cells_error(shared):

@@ -31,6 +31,7 @@ AWKWARD = {
     "thread": "import threading\nt = threading.Thread(target=lambda: 1/0, name='side')\nt.start(); t.join()",
     "capture": f"%%capture\n{KNOWN_FAILURE}",
     "time": f"%%time\n{KNOWN_FAILURE}",
+    "run": f"open('cooks.py', 'w').write({KNOWN_FAILURE!r})\n%run cooks.py",
     "minimal": "%xmode Minimal\n1/0",
     "verbose": "%xmode Verbose\nn = 0\n1/n",
     "context": "%xmode Context\n1/0",
@@ -59,7 +60,7 @@ def seen(cell):
     """What the user sees but for our card, without cell numbers, addresses and times."""
     errors = [(error["ename"], error["evalue"], error["traceback"]) for error in cell.errors]
     text = re.sub(r"ERROR! Session/line number.*\n", "", cell.text)  # from IPython's history, on a thread of its own
-    return cell.status, re.sub(r"0x\w+|(?:CPU times|Wall time):.*|\d+", "", f"{errors}{text}")
+    return cell.status, re.sub(r"0x\w+|/\S*/cooks|(?:CPU times|Wall time):.*|\d+", "", f"{errors}{text}")
 
 
 @pytest.mark.parametrize("name", AWKWARD)

@@ -37,6 +37,11 @@ def test_a_known_error_gets_one_card_after_its_traceback(type_in):
     assert printed.index("Traceback") < printed.index("ML Doctor")
 
 
+def test_a_script_under_run(type_in):
+    type_in("open('fit.py', 'w').write('raise RuntimeError(\"CUDA out of memory.\")')")
+    assert type_in("%run fit.py").count("ML Doctor") == 1
+
+
 @pytest.mark.parametrize("line", ["1/0", "!cat old.log", "!python -c pass"])
 def test_no_card(type_in, line):
     assert "ML Doctor" not in type_in(line)
