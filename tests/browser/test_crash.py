@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.browser import Server
-from tests.support.deaths import LOAD, SEGFAULT, SIGKILL
+from tests.support.deaths import LOAD, SEGFAULT, SIGKILL, wait_for
 from tests.support.stuck import STUCK_SCRIPT, TORCHRUN, wait_until_stuck
 
 pytestmark = pytest.mark.live
@@ -17,9 +17,8 @@ def lab_without_widgets(browser, pythons, tmp_path):
         yield server
 
 
-@pytest.mark.parametrize("server", ["lab", "lab_without_widgets"])
-def test_the_card_appears_by_itself_under_the_cell_that_killed_the_kernel(request, server):
-    with request.getfixturevalue(server).notebook(LOAD, SEGFAULT, SIGKILL, "1") as notebook:
+def test_the_card_appears_by_itself_under_the_cell_that_killed_the_kernel(lab_without_widgets):
+    with lab_without_widgets.notebook(LOAD, SEGFAULT, SIGKILL, "1") as notebook:
         notebook.run(0)
         notebook.start(1)
         expect(notebook.cards(1)).to_contain_text("SIGSEGV")
@@ -36,6 +35,24 @@ def test_the_card_appears_by_itself_under_the_cell_that_killed_the_kernel(reques
         notebook.run(0, 3)
         expect(notebook.output(3)).to_contain_text("1")
         expect(notebook.cards()).to_have_count(2)
+
+
+def test_a_death_while_the_tab_was_closed_is_shown_when_it_opens(lab):
+    def restarts():
+        return (lab.folder / "server.log").read_text().count("restarting kernel")
+
+    wait = "import os, time\nopen('started', 'w').close()\nwhile not os.path.exists('go'): time.sleep(0.05)"
+    with lab.notebook(LOAD, f"{wait}\n{SEGFAULT}") as notebook:
+        notebook.run(0)
+        notebook.start(1)
+        wait_for(notebook.file.with_name("started").exists)
+        notebook.save()
+        notebook.close()
+        earlier = restarts()
+        notebook.file.with_name("go").touch()
+        wait_for(lambda: restarts() > earlier)
+        notebook.open()
+        expect(notebook.cards(1)).to_contain_text("SIGSEGV")
 
 
 def test_the_command_shows_torchrun_stacks_while_the_cell_runs(lab):

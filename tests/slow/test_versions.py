@@ -29,7 +29,7 @@ CLUSTER = (
     "-k",
     f"{WITHOUT_TORCH} and not far_task",
 )
-BROWSER = ("tests/browser", "-k", "copy_and_apply or insert_cell or killed_the_kernel")
+BROWSER = ("tests/browser", "-k", "copy_and_apply or insert_cell or killed_the_kernel or tab_was_closed")
 
 
 def run_tests(python, *selection, **variables):
