@@ -56,6 +56,8 @@ class StackCatcher:
         self.leave_to_parent()
         if self._is_on_top(signal.SIGTERM):
             faulthandler.unregister(signal.SIGTERM)
+            del self._own_handlers[signal.SIGTERM]
+        if signal.SIGTERM not in self._own_handlers:
             os.close(self._on_terminate)
         if not faulthandler.is_enabled() or _has_users_file():
             pass

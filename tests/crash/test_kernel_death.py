@@ -161,6 +161,14 @@ def test_unloading_and_shutting_down_leave_nothing(tmp_path):
     assert records(tmp_path) == []
 
 
+def test_reloading_beside_anothers_sigterm_handler_leaks_no_descriptor(bare):
+    bare.run(f"import os, signal\nsignal.signal(signal.SIGTERM, print)\n{LOAD}").check()
+    count = "print(len(os.listdir('/proc/self/fd')))"
+    before = int(bare.run(count).text)
+    bare.run("for _ in range(20):\n    %reload_ext mldoctor").check()
+    assert int(bare.run(count).text) - before < 10  # ipykernel opens a few of its own as it goes
+
+
 def test_a_forked_childs_death_is_not_the_kernels(kernel):
     kernel.run("""
 import ctypes, os, signal
