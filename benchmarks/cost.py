@@ -100,6 +100,11 @@ def run_and_forget(kernel: Kernel, code: str) -> None:
     kernel.cells.clear()
 
 
+def error_of(values: list[float]) -> float:
+    """Two standard errors of their median."""
+    return 2 * statistics.stdev(statistics.median(random.choices(values, k=len(values))) for _ in range(1000))
+
+
 def loading(rounds: int) -> Iterator[Figure]:
     loads, firsts, laters, ordinaries = [], [], [], []
     for _ in range(rounds):
@@ -138,8 +143,7 @@ def extra_for_a_cell(kernel: Kernel, name: str, code: str, turns: int, pause: fl
     pairs = [(typical("load"), typical("unload")) for _ in range(turns)]
     for index, what in enumerate(("wait", "CPU time")):
         extras = [(loaded[index] - bare[index]) * 1e3 for loaded, bare in pairs]
-        error = 2 * statistics.stdev(statistics.median(random.choices(extras, k=turns)) for _ in range(1000))
-        yield Figure(f"{name}, extra {what}", statistics.median(extras), 0.2, f"ms ± {error:.2f} ")
+        yield Figure(f"{name}, extra {what}", statistics.median(extras), 0.2, f"ms ± {error_of(extras):.2f} ")
 
 
 def healthy_cells(turns: int) -> Iterator[Figure]:
@@ -153,14 +157,16 @@ def healthy_cells(turns: int) -> Iterator[Figure]:
 
 
 def printing(rounds: int) -> Iterator[Figure]:
-    times: list[list[float]] = [[], []]
-    with both_kernels() as kernels:
+    times: dict[str, list[float]] = {"load": [], "unload": []}
+    with kernel_with(STOPWATCH) as kernel:
         for _ in range(rounds):
-            for kernel, its_times in zip(kernels, times, strict=True):
+            for magic, its_times in times.items():
+                run_and_forget(kernel, f"%{magic}_ext mldoctor\nfinish_last()")
                 run_and_forget(kernel, "for line in range(1_000_000): print(line)")
                 its_times.append(value(kernel, "spans[-1]"))
                 kernel.run(RESIDENT)
-    yield Figure("printing a million lines", min(times[1]) / min(times[0]), 1.03, "times")
+    ratios = [loaded / bare for loaded, bare in zip(*times.values(), strict=True)]
+    yield Figure("printing a million lines", statistics.median(ratios), 1.03, f"times ± {error_of(ratios):.2f} ")
 
 
 def memory(cells: int, megabytes: int) -> Iterator[Figure]:
