@@ -40,7 +40,8 @@ class Task(TypedDict):
     needs: Resources
     state: str  # of its latest attempt, such as PENDING_NODE_ASSIGNMENT, RUNNING or FAILED
     error: str  # why that attempt failed, such as WORKER_DIED, or ""
-    age: float  # seconds since it was submitted
+    submitted: float  # Unix time, by the clock of the process that submitted it
+    age: float  # seconds since then
     quiet: float  # seconds since its state changed
     memory_kills: list[str]  # what Ray said each time that its memory monitor ended an attempt
 
@@ -120,6 +121,7 @@ def _tasks() -> list[Task]:
         if not times or kind == "DRIVER_TASK":
             continue
         earlier = found.get(row.task_id)
+        submitted = earlier["submitted"] if earlier else min(times.values())
         memory_kills = earlier["memory_kills"] if earlier else []
         error = _enum(row.state_updates.error_info, "error_type") if "FAILED" in times else ""
         if error == "OUT_OF_MEMORY":
@@ -137,7 +139,8 @@ def _tasks() -> list[Task]:
             "needs": dict(info.required_resources),
             "state": ended[0] if ended else max(times, key=times.__getitem__),
             "error": error,
-            "age": earlier["age"] if earlier else now - min(times.values()),
+            "submitted": submitted,
+            "age": now - submitted,
             "quiet": now - max(times.values()),
             "memory_kills": memory_kills,
         }

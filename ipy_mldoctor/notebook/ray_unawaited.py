@@ -85,11 +85,11 @@ class Unawaited:
         return []
 
     def _judge(self, name: str, error: BaseException, failed: list[tables.Task], referenced: set[str]) -> None:
-        now, latest = time.time(), failed[0]
+        latest = failed[0]
         since, count = next(
-            (start for start in reversed(self._starts.copy()) if start[0] <= now - latest["age"]), (0, None)
+            (start for start in reversed(self._starts.copy()) if start[0] <= latest["submitted"]), (0, None)
         )
-        batch = [task for task in failed if now - task["age"] >= since]
+        batch = [task for task in failed if task["submitted"] >= since]
         if (latest["name"], since) in self._settled:
             return
         self._settled.append((latest["name"], since))

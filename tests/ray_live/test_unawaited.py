@@ -10,6 +10,10 @@ DEFINE = """@ray.remote
 def {name}(flag=None):
     while flag and not os.path.exists(flag): time.sleep(0.05)
     open("missing/{name}.pt", "wb")"""
+# As on a large cluster, the task table arrives later than the next cell starts.
+SLOW_TABLE = """from ipy_mldoctor.cluster import tables
+read_tasks = tables.tasks
+tables.tasks = lambda timeout: (read_tasks(timeout), time.sleep(0.3))[0]"""
 # Returns once Ray has printed its message and ML Doctor has made up its mind.
 SETTLE = """import threading
 while any(thread.name == "mldoctor-unawaited" for thread in threading.enumerate()): time.sleep(0.1)"""
@@ -26,9 +30,11 @@ def wait_for_rays_message(kernel, flag, name):
 
 
 def test_late_failures_get_one_card_that_names_their_cell(ray_kernel):
+    ray_kernel.run(SLOW_TABLE).check()
     defined = ray_kernel.run(DEFINE.format(name="save")).check()
     started = ray_kernel.run("for _ in range(3): save.remote('go-save')").check()
     bystander = wait_for_rays_message(ray_kernel, "go-save", "save")
+    ray_kernel.run("tables.tasks = read_tasks").check()
     card = bystander.card
     root = card["root"]
     assert (root["type"], root["worker"], root["frame"]["cell"]) == ("FileNotFoundError", "save", defined.count)
