@@ -23,11 +23,12 @@ RAY = (
     WITHOUT_TORCH,
 )
 # The checkout's own environment runs these on the newest Ray.
+# Ray 2.9 gives its Client's server 30 s to start, and without a network that can take longer.
 CLUSTER = (
     *(f"tests/ray_live/test_{name}.py" for name in ("hangs", "trials", "other_nodes")),
     "tests/probes/test_on_a_cluster.py",
     "-k",
-    f"{WITHOUT_TORCH} and not far_task",
+    f"{WITHOUT_TORCH} and not far_task and not client_init",
 )
 BROWSER = ("tests/browser", "-k", "copy_and_apply or insert_cell or killed_the_kernel or tab_was_closed")
 
