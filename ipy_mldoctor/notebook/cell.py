@@ -96,7 +96,7 @@ class Cell:
         # It grows until the next cell starts, and lags by up to 0.2 s unless the streams are flushed.
         self.output = Output()
         # Those that failed, or whose status hides whether they did.
-        self.failed_commands: list[Command] = []
+        self.failed_commands: deque[Command] = deque(maxlen=10)
         # False if the cell did not compile, or was left by `sys.exit` or a mistyped magic.
         self.ran = True
         # Both are dropped once the cell is diagnosed, since they hold frames and tensors.

@@ -31,7 +31,6 @@ _SCRIPT_CELL = r"\s*%%(?:bash|sh|script)\b.*\n"
 _CRASH_BANNER = r"(?m)^(?:Fatal Python error: |\*\*\* SIG[A-Z]+ received)"
 # These are how a program stops its own children.
 _STOPPED = (-signal.SIGINT, -signal.SIGTERM, -9)
-_KEPT_COMMANDS = 10
 
 
 class CommandWatcher:
@@ -106,7 +105,6 @@ class CommandWatcher:
     def _add(cell: Cell, command: Command) -> None:
         if _may_have_failed(command) and all(command.line != known.line for known in cell.failed_commands):
             cell.failed_commands.append(command)
-            del cell.failed_commands[:-_KEPT_COMMANDS]
 
 
 def _may_have_failed(command: Command) -> bool:

@@ -16,6 +16,8 @@ from ipy_mldoctor.notebook import internals
 from ipy_mldoctor.notebook.crash_signals import StackCatcher
 
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     from ipy_mldoctor.notebook.cell import Cell
     from ipy_mldoctor.notebook.session import Session
 
@@ -51,21 +53,10 @@ class CrashWatcher:
         # A cell's file is named by a hash of its source. That is slow, so the post-mortem does it if it can.
         file = None if source == cell.source else internals.cell_file_name(self._session.shell, cell.source)
         self._catcher.renew()
-        if time.monotonic() > self._fresh_until:
-            self._look_around(self._record)
-        try:
-            self._record.cell_started(cell.count, cell.id, source, file)
-        except OSError:  # a record that missed a cell would blame the wrong one
-            self.close()
+        self._write(lambda record: record.cell_started(cell.count, cell.id, source, file))
 
     def cell_finished(self, cell: Cell) -> None:
-        if self._record:
-            if time.monotonic() > self._fresh_until:
-                self._look_around(self._record)
-            try:
-                self._record.cell_finished()
-            except OSError:
-                self.close()
+        self._write(crash_record.RecordWriter.cell_finished)
         # Not at load: a kernel that loads us as it starts has no cell to show it under, and the plugin may ask first.
         if self._has_unread:
             from ipy_mldoctor.notebook.crash_report import postmortem
@@ -95,9 +86,16 @@ class CrashWatcher:
         # Set by a shutdown or restart request even while a cell runs, when the kernel is killed before any atexit.
         self._session.shell.observe(self._discard, "exit_now")
 
-    def _look_around(self, record: crash_record.RecordWriter) -> None:
-        self._fresh_until = time.monotonic() + FRESH_SECONDS
-        record.note(oom_kills=self._counter.read(), **_whereabouts())
+    def _write(self, write_line: Callable[[crash_record.RecordWriter], None]) -> None:
+        if not (record := self._record):
+            return
+        if (now := time.monotonic()) > self._fresh_until:
+            self._fresh_until = now + FRESH_SECONDS
+            record.note(oom_kills=self._counter.read(), **_whereabouts())
+        try:
+            write_line(record)
+        except OSError:  # a record that missed a cell would blame the wrong one
+            self.close()
 
     def _discard(self, _change: object = None) -> None:
         """The kernel is ending as it should. This may run on another thread, so it only unlinks."""

@@ -85,7 +85,7 @@ class Hooks:
         raise error
 
     def _before_cell(self, info: ExecutionInfo) -> None:
-        try:  # a `Guard` is two calls more, which every healthy cell would pay for
+        with Guard():
             # A subshell's cell, such as one run by a widget, is watched unless the notebook's own is running.
             free = not self._watching or (
                 threading.current_thread() is threading.main_thread() and not internals.inside_cell()
@@ -94,8 +94,6 @@ class Hooks:
                 self._thread, self._info = threading.get_ident(), info
                 cell_id = info.cell_id if hasattr(info, "cell_id") else internals.running_cell(self._shell)[0]
                 self._start(cell_id, info.raw_cell or "")
-        except BaseException as fault:
-            report_fault(fault)
 
     def _after_cell(self, result: ExecutionResult | None) -> None:
         if not (self._watching and self._is_ours()):
@@ -110,11 +108,10 @@ class Hooks:
         cell.result = result.result if result is not None else None
         cell.ran = result is not None and result.error_before_exec is None
         try:
-            if cell.error is None and id(getattr(sys, "last_value", None)) != self._earlier_error:
-                cell.error = internals.error_of_script()
-            self._finish(cell)
-        except BaseException as fault:
-            report_fault(fault)
+            with Guard():
+                if cell.error is None and id(getattr(sys, "last_value", None)) != self._earlier_error:
+                    cell.error = internals.error_of_script()
+                self._finish(cell)
         finally:
             cell.error = cell.result = None
 

@@ -37,8 +37,7 @@ class RayWatcher:
                 self._awake.set()
 
     def cell_finished(self, cell: Cell) -> None:
-        if not self._parts and "ray" in sys.modules:
-            self._load()
+        self._load()
         self._cell = None
         for part in self._parts:
             part.cell_finished(cell)
@@ -58,12 +57,13 @@ class RayWatcher:
                     self._awake.clear()
                     continue
             with Guard():
-                if not self._parts and "ray" in sys.modules:
-                    self._load()
+                self._load()
                 if self._hangs:
                     self._hangs.look(self._cell_thread)
 
     def _load(self) -> None:
+        if self._parts or "ray" not in sys.modules:
+            return
         from ipy_mldoctor.notebook.ray_hangs import Hangs
         from ipy_mldoctor.notebook.ray_trials import FailedTrials
         from ipy_mldoctor.notebook.ray_unawaited import Unawaited
