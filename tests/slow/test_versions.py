@@ -23,7 +23,7 @@ RAY = (
     WITHOUT_TORCH,
 )
 # The checkout's own environment runs these on the newest Ray.
-# Ray 2.9 gives its Client's server 30 s to start, and without a network that can take longer.
+# Ray 2.9 sometimes fails to start its Client's server here, probably at its own 30 s limit.
 CLUSTER = (
     *(f"tests/ray_live/test_{name}.py" for name in ("hangs", "trials", "other_nodes")),
     "tests/probes/test_on_a_cluster.py",
