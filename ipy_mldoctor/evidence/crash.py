@@ -16,6 +16,7 @@ from ipy_mldoctor.model.source import Source, UnreadableError
 
 _READ_LIMIT = 1 << 20
 _ABSEIL_BANNER = re.compile(r"^.*\*\*\* SIG(?!TERM)[A-Z]+ received at", re.MULTILINE)
+_OTHER_THREAD = re.compile(r"^Thread 0x([0-9a-f]+)", re.MULTILINE)
 
 
 class NewerFormatError(UnreadableError):
@@ -42,6 +43,7 @@ class Crash:
     oom_kills: int | None
     cwd: str | None
     ray_logs: str | None
+    main_thread: int | None = None
 
 
 @dataclass(frozen=True)
@@ -74,6 +76,7 @@ def read_crash(path: Path) -> Crash:
             oom_kills=last.get("oom_kills"),
             cwd=last.get("cwd"),
             ray_logs=last.get("ray_logs"),
+            main_thread=header.get("main_thread"),
         )
     except (ValueError, LookupError, TypeError) as error:
         raise UnreadableError(f"{path} is not a whole crash record.") from error
@@ -88,12 +91,9 @@ def account_of(crash: Crash) -> Account:
         parts.append(logged[banner.start() :])
         notes.append(f"The native stack is from Ray's log, {log}.")
     if "Fatal Python error" in crash.stack or "fatal exception" in crash.stack:
-        stack = crash.stack
-        if "Current thread 0x" not in stack and "\nThread 0x" in stack:
-            before, _, main = stack.rpartition("\nThread 0x")  # faulthandler lists the main thread last
-            stack = f"{before}\nCurrent thread 0x{main}"
-            notes.append("The fault was on a thread without Python code. The line is where the main thread stood.")
+        stack, remarks = _with_a_current_thread(crash)
         parts.append(stack)
+        notes += remarks
     if report := _jvm_report(crash):
         parts.append(_read(report).partition("\nsiginfo:")[0])  # the rest is memory dumps and the environment
         notes.append(f"The JVM's whole report is in {report}.")
@@ -106,6 +106,23 @@ def account_of(crash: Crash) -> Account:
     text = "\n".join(part.rstrip("\n") for part in parts) + "\n"
     source = Source.of_text("kernel crash record", text, fatal=True, notes=tuple(notes))
     return Account(source, may_be_restart)
+
+
+def _with_a_current_thread(crash: Crash) -> tuple[str, list[str]]:
+    """The dump and what to say of it. Where no listed thread faulted, the main thread stands in.
+
+    faulthandler lists that one last. It stops after 100 threads, and can itself crash on one that is still running.
+    """
+    stack, listed = crash.stack, list(_OTHER_THREAD.finditer(crash.stack))
+    if "Current thread 0x" in stack or not listed:
+        return stack, []
+    last = listed[-1]
+    is_whole = "\nExtension modules:" in stack and "\n...\n" not in stack
+    is_main = int(last[1], 16) == crash.main_thread if crash.main_thread else is_whole
+    if not is_main:
+        return stack, ["Python's list of threads broke off before the main thread, so the line is not known."]
+    note = "The fault was on a thread without Python code. The stack shows where the main thread stood."
+    return f"{stack[: last.start()]}Current thread{stack[last.start() + len('Thread') :]}", [note]
 
 
 def _without_a_fault(crash: Crash, *, terminated: bool) -> tuple[str, bool]:

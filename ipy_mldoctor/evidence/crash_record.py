@@ -10,6 +10,7 @@ import json
 import os
 import stat
 import tempfile
+import threading
 import time
 from collections import deque
 from collections.abc import Iterator
@@ -26,7 +27,8 @@ class RecordWriter:
     """This process's record. Raises OSError if there is no place for one."""
 
     def __init__(self, kernel: str, **header: object) -> None:
-        header = {"format": FORMAT, "pid": os.getpid(), "started": time.time(), **header}
+        main_thread = threading.main_thread().ident
+        header = {"format": FORMAT, "pid": os.getpid(), "started": time.time(), "main_thread": main_thread, **header}
         self._header = json.dumps(header).encode() + b"\n"
         self._noted: dict[str, object] = {}
         self._circumstances = ""

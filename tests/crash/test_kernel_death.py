@@ -2,6 +2,7 @@
 
 import os
 import signal
+import subprocess
 import sys
 
 import pytest
@@ -15,6 +16,11 @@ from tests.support.kernel import Kernel
 pytestmark = pytest.mark.live
 
 SECRET = "hf_" + "aB3dE6gH9jK2mN5pQ8sT1vW4yZ7bC0eF3h"
+FAULTY_THREAD = """
+#include <pthread.h>
+static void *fault(void *nowhere) { return *(void *volatile *)nowhere; }
+void compute(void) { pthread_t thread; pthread_create(&thread, 0, fault, 0); pthread_join(thread, 0); }
+"""
 
 
 def own_folders(folder):
@@ -96,15 +102,29 @@ def test_a_crash_in_the_cell_that_loads_us(bare):
     assert (frame["cell_id"], frame["line"]) == (fatal.id, 3)
 
 
-def test_a_crash_on_a_native_thread_points_at_the_line_that_waits(kernel):
-    die(
-        kernel,
-        "import ctypes, time\n"
-        "libc, thread = ctypes.CDLL(None), ctypes.c_ulong()\n"
-        "libc.pthread_create(ctypes.byref(thread), None, libc.strlen, None); time.sleep(60)",
-    )
-    root = postmortem(kernel)["root"]
-    assert (root["type"], root["frame"]["cell"], root["frame"]["line"]) == ("SIGSEGV", 2, 3)
+def test_a_crash_on_a_native_thread_points_at_the_line_that_waits(kernel, tmp_path):
+    build = ["gcc", "-shared", "-fPIC", "-pthread", "-x", "c", "-o", tmp_path / "faulty.so", "-"]
+    subprocess.run(build, input=FAULTY_THREAD, text=True, check=True)
+    # PyDLL keeps the GIL, so no Python thread moves while faulthandler reads their stacks.
+    die(kernel, "import ctypes\nlibrary = ctypes.PyDLL('./faulty.so')\nlibrary.compute()")
+    card = postmortem(kernel)
+    assert (card["root"]["type"], card["root"]["frame"]["cell"], card["root"]["frame"]["line"]) == ("SIGSEGV", 2, 3)
+    assert "thread without Python code" in " ".join(card["notes"])
+
+
+def test_a_list_of_threads_that_breaks_off_blames_no_bystander(kernel):
+    kernel.run("""
+import threading
+def prefetch():
+    threading.Event().wait()
+for _ in range(110):
+    threading.Thread(target=prefetch, daemon=True).start()
+""").check()
+    fatal = die(kernel, SEGFAULT)
+    card = postmortem(kernel)
+    frame = card["root"]["frame"]
+    assert (card["root"]["type"], frame["cell_id"], frame["line"]) == ("SIGSEGV", fatal.id, None)
+    assert "list of threads broke off" in " ".join(card["notes"])
 
 
 def test_a_rise_of_the_cgroups_counter_blames_memory(tmp_path):

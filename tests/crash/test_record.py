@@ -49,6 +49,24 @@ def test_a_record_of_format_1_opens():
     assert (root.type, root.frame.function) == ("SIGSEGV", "decode")
 
 
+@pytest.mark.parametrize(
+    ("main_thread", "last", "ending", "function"),
+    [
+        pytest.param(0xA0, "a0", "\nExtension modules: zmq (total: 1)\n", "train", id="whole"),
+        pytest.param(0xA0, "a0", "  File ", "train", id="torn in the main thread"),
+        pytest.param(0xA0, "b0", "  File ", None, id="torn before it"),
+        pytest.param(None, "a0", "\nExtension modules: zmq (total: 1)\n", "train", id="whole, without its id"),
+        pytest.param(None, "b0", "  File ", None, id="torn, without its id"),
+    ],
+)
+def test_only_the_main_thread_stands_in_for_a_native_one(main_thread, last, ending, function):
+    stack = "Fatal Python error: Segmentation fault\n"
+    for thread, name in (("c0", "prefetch"), (last, "train")):
+        stack += f'\nThread 0x{thread:0>16} (most recent call first):\n  File "job.py", line 7 in {name}\n'
+    root = report_of(silent_death(stack=stack + ending, main_thread=main_thread)).root
+    assert (root.type, root.frame and root.frame.function) == ("SIGSEGV", function)
+
+
 def test_a_line_cut_off_by_the_death_is_ignored(tmp_path):
     (tmp_path / "cut.jsonl").write_text(FORMAT_1.read_text() + '{"cell": nu')
     assert read_crash(tmp_path / "cut.jsonl").running.count == 3
