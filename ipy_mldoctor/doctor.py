@@ -35,10 +35,14 @@ def examine(
     follow: Callable[[Sequence[Event]], Iterable[Source]] | None = None,
     ask: Ask | None = None,
     locate: Callable[[Frame], Frame] | None = None,
+    deadline: float | None = None,
 ) -> Report:
-    """`follow` fetches the evidence that the events point to, `ask` runs probes, and `locate` finds a frame's cell."""
+    """`follow` fetches the evidence that the events point to, `ask` runs probes, and `locate` finds a frame's cell.
+
+    `deadline` gives the probes more seconds than usual.
+    """
     catalogue, locate = catalogue or load_catalogue(), locate or (lambda frame: frame)
-    ask = ask or (_Prober() if setting.local else lambda *_: {})
+    ask = ask or (_Prober(deadline) if setting.local else lambda *_: {})
     parser = Parser(catalogue.line_anchors)
     for source in sources:
         parser.read(source)
@@ -96,14 +100,15 @@ def explain(rule_id: str, catalogue: Catalogue) -> Diagnosis:
 class _Prober:
     """All the failures of a report share one deadline, and the root is asked about first."""
 
-    def __init__(self) -> None:
+    def __init__(self, seconds: float | None) -> None:
+        self._seconds = seconds
         self._end: float | None = None
 
     def __call__(self, questions: Sequence[Question], writer: Writer) -> Mapping[Question, Answer]:
         from ipy_mldoctor import probes
 
         now = time.monotonic()
-        self._end = self._end or now + probes.DEADLINE
+        self._end = self._end or now + (self._seconds or probes.DEADLINE)
         return probes.ask(questions, writer, max(self._end - now, 0.01))
 
 

@@ -107,30 +107,23 @@ class Session:
         cell: Cell | None = None,
         deadline: float | None = None,
     ) -> Report:
-        """Diagnoses a failure on this machine, by default the latest cell's, and remembers it as the last one.
-
-        `deadline` gives the probes more seconds than usual.
-        """
+        """Diagnoses a failure on this machine, by default the latest cell's, and remembers it as the last one."""
         from ipy_mldoctor import doctor
         from ipy_mldoctor.model.source import Setting
 
         cell, catalogue = cell or self.cell, self.catalogue()
-        follower = ask = None
+        follower = None
         if follow and "ray" in sys.modules:
             from ipy_mldoctor.notebook import ray_leads
 
             follower = partial(ray_leads.follow, self, cell)
-        if deadline:
-            from ipy_mldoctor import probes
-
-            ask = partial(probes.ask, deadline=deadline)
         report = doctor.examine(
             list(sources),
             Setting(notebook=True, local=True, command=command, facts=facts or {}),
             catalogue=catalogue,
             follow=follower,
-            ask=ask,
             locate=self.locate,
+            deadline=deadline,
         )
         self._pass_on_warnings(catalogue)  # a runaway regex shows only in use
         return self.remember(report, cell, command)

@@ -23,11 +23,10 @@ CHECKED = [rule for rule in doctor.load_catalogue() if rule.checks]
 BUS_ERROR = "Fatal Python error: Bus error\n\nCurrent thread 0x00007f (most recent call first):\n"
 PIDFD = "RuntimeError: pidfd_getfd: Operation not permitted"
 DIAGNOSE = """
-import functools, sys
-from ipy_mldoctor import doctor, probes
+import sys
+from ipy_mldoctor import doctor
 from ipy_mldoctor.model.source import Setting, Source
-ask = functools.partial(probes.ask, deadline=60)
-print(doctor.examine([Source.of_text("log", sys.stdin.read())], Setting(local=True), ask=ask).to_json())
+print(doctor.examine([Source.of_text("log", sys.stdin.read())], Setting(local=True), deadline=60).to_json())
 """
 
 
@@ -58,7 +57,8 @@ def test_a_rule_passes_real_arguments_and_reads_documented_facts(rule):
     assert {name for text in filter(None, conditions) for name in expressions.names_in(text)} <= known
 
 
-def test_several_failures_do_not_each_get_a_deadline_of_their_own(monkeypatch):
+@pytest.mark.parametrize(("given", "first"), [(None, 0.3), (6, 6)])
+def test_several_failures_do_not_each_get_a_deadline_of_their_own(monkeypatch, given, first):
     clock, allowed = [100.0], []
 
     def use_all_the_time(questions, writer, deadline):
@@ -69,8 +69,8 @@ def test_several_failures_do_not_each_get_a_deadline_of_their_own(monkeypatch):
     monkeypatch.setattr(doctor, "time", SimpleNamespace(monotonic=lambda: clock[0]))
     monkeypatch.setattr(probes, "ask", use_all_the_time)
     log = f"[rank0]: {PIDFD}\n[rank1]: OSError: [Errno 28] No space left on device\n"
-    assert doctor.examine([Source.of_text("log", log)], Setting(local=True)).others
-    assert allowed == pytest.approx([0.3, 0.01])
+    assert doctor.examine([Source.of_text("log", log)], Setting(local=True), deadline=given).others
+    assert allowed == pytest.approx([first, 0.01])
 
 
 def test_a_small_dev_shm_confirms_a_bus_error():
