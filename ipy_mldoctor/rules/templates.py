@@ -7,8 +7,11 @@ import shlex
 from collections.abc import Callable, Collection, Mapping
 
 from ipy_mldoctor.model.source import Value
+from ipy_mldoctor.rules.arguments import arguments_of
 
-_PLACEHOLDER = re.compile(r"(?<!\$)\{(?P<name>[a-z_]\w*)(?P<bare>:bare)?(?:\|(?P<fallback>[^{}\n]*))?\}")
+_PLACEHOLDER = re.compile(
+    r"(?<!\$)\{(?P<name>[a-z_]\w*)(?:(?P<bare>:bare)|(?P<run>:run))?(?:\|(?P<fallback>[^{}\n]*))?\}"
+)
 _DOTTED_NAME = re.compile(r"[A-Za-z_]\w*(?:\.[A-Za-z_]\w*)*", re.ASCII)
 _NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,30})(?:\.\d{1,30})?", re.ASCII)
 _PYTHON_TOKENS = re.compile(r"\\.|'''|\"\"\"|['\"#\n]", re.DOTALL)
@@ -63,6 +66,8 @@ def fill(template: str, values: Mapping[str, Value], language: str = "prose", na
         else:
             text = fallback if text is None else text
             filled += text if use["bare"] else quote(text, _quoting(filled, language))
+            if use["run"] and language == "shell" and not _quoting(filled, language):
+                filled += arguments_of(text, str(values.get("command", "")))
     return filled + template[done:]
 
 

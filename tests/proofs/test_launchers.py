@@ -13,7 +13,7 @@ pytestmark = pytest.mark.live
 RECORD = Claim("launcher-summary-only", "record")
 GUARD = Claim("spawn-main-guard-missing", "guard")
 PORT_ON_THE_COMMAND = Claim("port-in-use", "free-port")
-JOINS_A_GROUP = "%%writefile join.py\nimport torch.distributed as dist\ndist.init_process_group('gloo')"
+JOINS_A_GROUP = "%%writefile join.py\nimport sys, torch.distributed as dist\ndist.init_process_group(sys.argv[1])"
 OLD_OPTION = "parser.add_argument('--local_rank', type=int)"
 ON_A_TAKEN_PORT = "!torchrun --rdzv_endpoint 127.0.0.1:{port} --nproc_per_node 1 empty.py"
 
@@ -51,7 +51,7 @@ SLOW = [
         apply=True,
         cleanup="%mldoctor undo",
     ),
-    Proof("launcher-env-missing", "torchrun", (JOINS_A_GROUP, "!python join.py"), replaces="!python join.py"),
+    Proof("launcher-env-missing", "torchrun", (JOINS_A_GROUP, "!python join.py gloo"), replaces="!python join.py gloo"),
     Proof(
         "port-in-use",
         "torchrun-port",

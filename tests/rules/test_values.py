@@ -1,6 +1,7 @@
 """Expressions, and the quoting that keeps a log's text from becoming code."""
 
 import os
+import shlex
 import subprocess
 import sys
 
@@ -48,6 +49,32 @@ def test_a_copied_snippet_puts_the_new_item_where_it_wins(notebook, separator, p
     program, show = (sys.executable, "print(os.environ['ITEMS'])") if notebook else ("bash", "printenv ITEMS")
     shown = subprocess.check_output([program, "-c", f"{snippet}\n{show}"], env={**os.environ, "ITEMS": present})
     assert shown.decode().strip() == merged
+
+
+@pytest.mark.parametrize(
+    ("command", "kept"),
+    [
+        ("torchrun --nproc_per_node 8 train.py --lr 3e-4 --out=runs/a", " --lr 3e-4 --out=runs/a"),
+        ("python prepare.py --all && python src/train.py --config base.py 2>&1 | tee log", " --config base.py"),
+        ("python train.py \\\n  --name 'a; b' \\\n  --note=\"c d\"\necho done", " --name 'a; b' --note=\"c d\""),
+        ("python train.py --epochs 2 > log", " --epochs 2"),
+        ("python train.py --lr 1 --out $HOME/runs", ""),
+        ("python train.py --lr 1 --data *.csv", ""),
+        ("python pretrain.py --lr 1", ""),
+        ("", ""),
+    ],
+)
+def test_a_script_is_run_again_with_all_its_arguments_or_none(command, kept):
+    values = {"script": "/job/train.py", "command": command}
+    assert fill("python {script:run|x.py} &", values, "shell") == f"python /job/train.py{kept} &"
+
+
+@seeded
+@given(hostile.map("".join))
+def test_kept_arguments_stay_words(text):
+    snippet = fill("printf '%s\\n' {script:run}", {"script": "a.py", "command": f"python a.py {text}"}, "shell")
+    printed = subprocess.run(["bash", "-c", snippet], capture_output=True, text=True, check=True).stdout
+    assert printed.splitlines() == shlex.split(snippet)[2:]
 
 
 def test_placeholders():
