@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import replace
 from pathlib import PurePath
 
-from ipy_mldoctor import doctor
 from ipy_mldoctor.evidence import crash_record
 from ipy_mldoctor.evidence.crash import Crash, NewerFormatError, RecordedCell, account_of, read_crash
 from ipy_mldoctor.model.event import Frame
@@ -14,6 +13,7 @@ from ipy_mldoctor.model.source import Setting, UnreadableError
 from ipy_mldoctor.notebook import internals
 from ipy_mldoctor.notebook.cell import Cell
 from ipy_mldoctor.notebook.crash import CrashWatcher
+from ipy_mldoctor.notebook.libraries import refuse_namesakes
 from ipy_mldoctor.notebook.messages import say
 from ipy_mldoctor.notebook.session import Session
 
@@ -25,6 +25,9 @@ def postmortem(session: Session, *, restarted: bool) -> tuple[Report, str | None
 
     `restarted` says that the front end saw the kernel die, so this was no restart by hand.
     """
+    refuse_namesakes()  # before the record is taken, so that it can still be read after a rename
+    from ipy_mldoctor import doctor
+
     if not (crash := _take_record(session)):
         return None
     account = account_of(crash)

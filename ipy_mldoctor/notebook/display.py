@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from ipy_mldoctor.model.report import MIME_TYPE, SCHEMA, Report
+from ipy_mldoctor.notebook.libraries import refuse_namesakes
 from ipy_mldoctor.render import text
 from ipy_mldoctor.render.bundle import mime_bundle
 
@@ -33,6 +34,7 @@ class Card:
 
     def update(self, report: Report) -> None:
         """Shows the report's new state. Any thread may call it."""
+        refuse_namesakes(("rich",))
         from rich.console import Console
 
         Console(force_jupyter=False).print(text.render(report), crop=False)
@@ -60,6 +62,7 @@ class _NotebookCard(Card):
         if self._controls:
             self._controls.show(report)
         elif any(fix.applicable or fix.applied for fix in fixes):
+            refuse_namesakes(("ipywidgets",))
             from ipy_mldoctor.notebook.controls import Controls  # ipywidgets is slow to load: the card goes first
 
             self._controls = Controls(report, self._act_and_redraw, self._rerun)

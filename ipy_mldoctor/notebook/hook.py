@@ -14,6 +14,7 @@ from ipy_mldoctor.notebook import internals
 from ipy_mldoctor.notebook.cell import Cell
 from ipy_mldoctor.notebook.commands import CommandWatcher
 from ipy_mldoctor.notebook.crash import CrashWatcher
+from ipy_mldoctor.notebook.libraries import refuse_namesakes
 from ipy_mldoctor.notebook.messages import Guard, report_fault
 from ipy_mldoctor.notebook.ray_watcher import RayWatcher
 from ipy_mldoctor.notebook.tap import open_tap
@@ -142,6 +143,7 @@ class Hooks:
         report = None
         if failed:
             with self._session.spare.lent():
+                refuse_namesakes()
                 from ipy_mldoctor.notebook import verdict
 
                 self._tap.flush()

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from IPython.core.error import UsageError
 from IPython.core.magic import Magics, line_cell_magic, magics_class
 
+from ipy_mldoctor.notebook.libraries import refuse_namesakes
 from ipy_mldoctor.notebook.messages import Guard, Refusal
 
 if TYPE_CHECKING:
@@ -38,9 +39,10 @@ class DoctorMagics(Magics):
         """
         refusal = None
         with Guard(), self._session.spare.lent():
-            from ipy_mldoctor.notebook import subcommands
-
             try:
+                refuse_namesakes()
+                from ipy_mldoctor.notebook import subcommands
+
                 subcommands.run(self._session, line, cell)
             except Refusal as error:
                 refusal = str(error)

@@ -26,6 +26,8 @@ def report_fault(fault: BaseException) -> None:
     with suppress(Exception):
         if isinstance(fault, KeyboardInterrupt):
             say("the diagnosis was interrupted.", problem=True)
+        elif isinstance(fault, Refusal):
+            say(str(fault), problem=True)
         else:
             print(describe(fault), file=sys.stderr)
 

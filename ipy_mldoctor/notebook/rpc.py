@@ -9,6 +9,7 @@ from IPython.core.interactiveshell import InteractiveShell
 
 from ipy_mldoctor.evidence import crash_record
 from ipy_mldoctor.notebook import internals, session_of
+from ipy_mldoctor.notebook.libraries import refuse_namesakes
 from ipy_mldoctor.notebook.messages import Refusal, describe
 from ipy_mldoctor.notebook.session import Session
 
@@ -62,6 +63,7 @@ def _answer(session: Session, request: dict[str, Any]) -> dict[str, Any]:
         found = postmortem(session, restarted=bool(request.get("restarted", True)))
         return _card(*found) if found else {}
     if op == "stacks":
+        refuse_namesakes()
         from ipy_mldoctor.notebook.stacks import stacks
 
         return _card(stacks(session), session.cell.id)

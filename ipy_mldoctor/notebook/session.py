@@ -16,6 +16,7 @@ from ipy_mldoctor.config import MLDoctor
 from ipy_mldoctor.notebook import internals
 from ipy_mldoctor.notebook.case import Case
 from ipy_mldoctor.notebook.cell import Cell
+from ipy_mldoctor.notebook.libraries import refuse_namesakes
 from ipy_mldoctor.notebook.messages import Refusal, say
 from ipy_mldoctor.notebook.spare import SpareDescriptors
 
@@ -85,6 +86,7 @@ class Session:
             self._cell_ids.pop(cell.count - KEPT_CELL_IDS, None)
 
     def catalogue(self) -> Catalogue:
+        refuse_namesakes()
         from ipy_mldoctor import doctor
 
         catalogue = doctor.load_catalogue(tuple(self.config.rule_folders), tuple(self.config.muted))

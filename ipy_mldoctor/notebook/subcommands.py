@@ -11,6 +11,7 @@ from ipy_mldoctor.evidence.files import read_path
 from ipy_mldoctor.model.report import Report
 from ipy_mldoctor.model.source import Setting, Source, UnreadableError
 from ipy_mldoctor.notebook.case import Case
+from ipy_mldoctor.notebook.libraries import refuse_namesakes
 from ipy_mldoctor.notebook.messages import Refusal, say
 from ipy_mldoctor.notebook.session import Session
 
@@ -95,6 +96,7 @@ def _explain(session: Session, rule: str) -> None:
         diagnosis = doctor.explain(rule, doctor.load_catalogue(tuple(session.config.rule_folders)))
     except KeyError:
         raise _no_such_rule(rule) from None
+    refuse_namesakes(("rich",))
     from rich.console import Console
 
     from ipy_mldoctor.render.text import render_diagnosis

@@ -43,6 +43,16 @@ def kernel(bare):
     return bare
 
 
+def test_a_record_waits_while_a_script_hides_one_of_our_libraries(kernel):
+    script = kernel.folder / "tomli.py"
+    script.write_text("open('ran', 'w').close()\n")
+    die(kernel, SEGFAULT)
+    assert "hides the library tomli" in ask(kernel, {"op": "postmortem"})["error"]
+    assert not (kernel.folder / "ran").exists()
+    script.unlink()
+    assert postmortem(kernel)["root"]["type"] == "SIGSEGV"
+
+
 def test_a_segfault_is_traced_to_its_line_and_shown_once(kernel, tmp_path):
     defining = kernel.run(f"\nimport ctypes\ntoken = '{SECRET}'\ndef decode(address):\n    ctypes.string_at(address)")
     fatal = die(kernel, "size = 0\ndecode(size)")

@@ -274,3 +274,27 @@ def test_papermill_does_too(tmp_path):
         True,
         True,
     ]
+
+
+@pytest.mark.parametrize(
+    ("library", "code"),
+    [
+        ("regex", KNOWN_FAILURE),
+        ("tomli", KNOWN_FAILURE),
+        ("ipywidgets", KNOWN_FAILURE),
+        ("tomli", "%%mldoctor\nRuntimeError: pantry is out of rice"),
+        ("rich", "%mldoctor explain pantry"),
+    ],
+)
+def test_a_script_named_like_one_of_our_libraries_is_never_run(tmp_path, library, code):
+    with Kernel(tmp_path) as kernel:
+        script = kernel.folder / f"{library}.py"
+        script.write_text("open('ran', 'w').close()\n")
+        kernel.run("%load_ext mldoctor").check()
+        add_pantry_rule(kernel)
+        cell = kernel.run(code)
+        assert not (kernel.folder / "ran").exists()
+        assert cell.status == "error"
+        assert f"{script} hides the library {library}" in cell.text
+        script.unlink()
+        assert kernel.run(KNOWN_FAILURE).card
