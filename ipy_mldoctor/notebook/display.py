@@ -13,6 +13,7 @@ from ipy_mldoctor.render.bundle import mime_bundle
 
 if TYPE_CHECKING:
     from IPython.core.interactiveshell import InteractiveShell
+    from rich.console import Console
 
     from ipy_mldoctor.notebook.controls import Controls
 
@@ -29,15 +30,20 @@ def show(
     return card
 
 
+def text_console() -> Console:
+    """Prints plain text, in a notebook too."""
+    refuse_namesakes(("rich",))
+    from rich.console import Console
+
+    return Console(force_jupyter=False)
+
+
 class Card:
     """A card in a terminal, which cannot be redrawn."""
 
     def update(self, report: Report) -> None:
         """Shows the report's new state. Any thread may call it."""
-        refuse_namesakes(("rich",))
-        from rich.console import Console
-
-        Console(force_jupyter=False).print(text.render(report), crop=False)
+        text_console().print(text.render(report), crop=False)
 
 
 class _NotebookCard(Card):

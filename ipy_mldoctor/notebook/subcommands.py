@@ -11,7 +11,6 @@ from ipy_mldoctor.evidence.files import read_path
 from ipy_mldoctor.model.report import Report
 from ipy_mldoctor.model.source import Setting, Source, UnreadableError
 from ipy_mldoctor.notebook.case import Case
-from ipy_mldoctor.notebook.libraries import refuse_namesakes
 from ipy_mldoctor.notebook.messages import Refusal, say
 from ipy_mldoctor.notebook.session import Session
 
@@ -96,12 +95,10 @@ def _explain(session: Session, rule: str) -> None:
         diagnosis = doctor.explain(rule, doctor.load_catalogue(tuple(session.config.rule_folders)))
     except KeyError:
         raise _no_such_rule(rule) from None
-    refuse_namesakes(("rich",))
-    from rich.console import Console
-
+    from ipy_mldoctor.notebook.display import text_console
     from ipy_mldoctor.render.text import render_diagnosis
 
-    Console(force_jupyter=False).print(render_diagnosis(diagnosis), crop=False)
+    text_console().print(render_diagnosis(diagnosis), crop=False)
 
 
 def _mute(session: Session, rule: str) -> None:
