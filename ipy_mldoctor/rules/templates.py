@@ -61,12 +61,13 @@ def fill(template: str, values: Mapping[str, Value], language: str = "prose", na
             text = None
         if text is None and fallback is None:
             raise MissingValueError(name)
-        if text is None and (use["bare"] or _quoting(filled, language) or language == "shell"):
+        opened = _quoting(filled, language)
+        if text is None and (use["bare"] or opened or language == "shell"):
             filled += fallback  # the rule's author wrote it for this place
         else:
             text = fallback if text is None else text
-            filled += text if use["bare"] else quote(text, _quoting(filled, language))
-            if use["run"] and language == "shell" and not _quoting(filled, language):
+            filled += text if use["bare"] else quote(text, opened)
+            if use["run"] and language == "shell" and not opened:
                 filled += arguments_of(text, str(values.get("command", "")))
     return filled + template[done:]
 
