@@ -29,7 +29,8 @@ def messages_in(source: str, text: bytes) -> list[Event]:
     for (number, line), above in zip(lines, [Line(""), *said], strict=False):
         if len(lines) > _MOST_LINES and not _CALLED_A_FAILURE.search(line.text):
             continue
-        is_warning = _announces_more(above) or survival.is_warning(line)
+        is_announced = above.text.endswith(":") and survival.is_warning(above)
+        is_warning = is_announced or survival.is_warning(line)
         is_harmless = is_warning or statements.sounds_handled(line.text.strip())
         if len(line.text.split()) >= _FEWEST_WORDS:
             events.append(_as_event(source, number, line, nearby, "incidental" if is_harmless else "plain"))

@@ -157,6 +157,12 @@ def test_the_indented_lines_of_a_pasted_warning_do_not_make_it_a_log():
     assert (report.root, report.diagnoses[0].id) == (None, "xformers-built-for-other-torch")
 
 
+def test_a_warning_ends_with_its_indented_lines():
+    warning = ["WARNING: two settings differ:", "    the first and the second"]
+    report = diagnose(warning, ["Ray does not allocate any GPUs on the driver node."])
+    assert (report.root.line, report.diagnoses[0].confidence) == (3, "likely")
+
+
 @pytest.mark.parametrize(
     ("lead", "rule"), [("The download failed with this error: ", "hf-hub-unreachable"), ("", None)]
 )
