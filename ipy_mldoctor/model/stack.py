@@ -20,5 +20,5 @@ class Roll:
 
     first_rank: int | None = None  # None without a table, or with those of several nodes
     has_several: bool = False
-    # Older releases do not list the ranks that the launcher stopped.
+    # Older releases list no rank that the launcher stopped, and none lists one that still exited with status 0.
     has_unlisted_stops: bool = False

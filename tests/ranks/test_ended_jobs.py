@@ -18,8 +18,16 @@ def rows(card):
     return [(row["ranks"], row["doing"], row["frame"] and row["frame"]["code"]) for row in card["ranks"]]
 
 
-# A rank that is slow to exit gets the launcher's signal, and the card must be the same.
-@pytest.mark.parametrize("ending", ["", "\nimport atexit, time\natexit.register(time.sleep, 9)"], ids=["quick", "slow"])
+# A rank that is slow to exit gets the launcher's signal, and may still exit with status 0. The card must be the same.
+SLOW = "\nimport atexit, time\natexit.register(time.sleep, 9)"
+ENDINGS = {
+    "quick": "",
+    "slow": SLOW,
+    "signalled too late": f"{SLOW}\nimport os, signal\nsignal.signal(signal.SIGTERM, lambda *_: os._exit(0))",
+}
+
+
+@pytest.mark.parametrize("ending", ENDINGS.values(), ids=ENDINGS)
 def test_a_rank_with_fewer_batches_ends_normally(forking, ending):
     script = """\
 %%writefile short.py

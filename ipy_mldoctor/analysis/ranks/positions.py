@@ -58,7 +58,11 @@ def of_events(
     is_awaited = has_waited(root) and not has_lost_a_peer(root)
     found += (one for one in map(_of_stack, stopped) if one.wait or (is_awaited and one.own_frames))
     found += map(_of_exit, exits)
-    found.append(Position(_unlisted(exits, roll, circumstances), "ended", ENDED))
+    unlisted = _unlisted(exits, roll, circumstances)
+    if not roll.has_unlisted_stops:
+        found.append(Position(unlisted, "ended", ENDED))
+    elif len(unlisted) == 1 and _asked_count(circumstances):  # the launcher's signal can only have gone to this one
+        found.append(Position(unlisted, "stopped", _STOPPED))
     return _with_unnamed(_folded(found), root, circumstances)
 
 
@@ -153,18 +157,21 @@ def _as_called(wait: Wait, stand: Stand) -> Wait:
 
 
 def _unlisted(exits: Sequence[Event], roll: Roll, circumstances: Circumstances) -> frozenset[int]:
-    """The launcher's table has every rank of its node that did not exit with status 0."""
+    """The ranks of the launcher's node that its table of failures leaves out."""
     listed = {rank for event in exits if event.writer.host for rank in event.ranks}
     in_kernel = _is_launched_in_kernel(circumstances)
     first = 0 if in_kernel and roll.first_rank is None else roll.first_rank
-    if first is None or roll.has_unlisted_stops or not (listed and any(event.blamed for event in exits)):
+    if first is None or not (listed and any(event.blamed for event in exits)):
         return frozenset()
+    at_least = max(max(listed) - first + 1, 2 if roll.has_several or in_kernel else 1)
+    count = _asked_count(circumstances) or at_least
+    return frozenset(range(first, first + min(count, _MOST_ON_A_NODE))) - listed
+
+
+def _asked_count(circumstances: Circumstances) -> int | None:
     launch = _launch(circumstances)
     asked = launch and (launch.option("--nproc-per-node") or launch.option("--num-processes"))
-    count = max(max(listed) - first + 1, 2 if roll.has_several or in_kernel else 1)
-    if asked and asked.isdecimal() and is_on_one_node(circumstances):
-        count = int(asked)
-    return frozenset(range(first, first + min(count, _MOST_ON_A_NODE))) - listed
+    return int(asked) if asked and asked.isdecimal() and is_on_one_node(circumstances) else None
 
 
 def _is_launched_in_kernel(circumstances: Circumstances) -> bool:
