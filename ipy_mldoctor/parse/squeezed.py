@@ -1,4 +1,4 @@
-"""Divides a traceback that was squeezed into one line, by `repr`, JSON or a paste that lost its line ends."""
+"""Divides what was squeezed into one line: by `repr`, JSON, a paste that lost its line ends, or a second writer."""
 
 from __future__ import annotations
 
@@ -22,10 +22,14 @@ _WHOLE_LINE = re.compile(rf"(?:^| )((?:(?:{_LABEL}) +){{0,3}}(?:{_FRAME}|{_HEADI
 _LINE_START = re.compile(rf" (?={_FIELD_OF_TORCHRUN})|(?<!\]:) (?={_LABEL}|{_LOG_RECORD})")
 _UNDER_THE_SOURCE = re.compile(rf" (?={_ERROR})|(?<=\() (?=\w+\.[\w.]+: )")
 _ONLY_LABELS = re.compile(rf"(?:(?:{_LABEL}) *)+")
+# Slurm writes into the job's file wherever the job has stopped, even in the middle of a line.
+_BEFORE_SLURM = re.compile(r"(?<=[\w.])(?=slurmstepd[\w.-]{0,80}: error: )")
 
 
 def divided(text: str) -> str:
     """With a carriage return for each lost line end, so that the log's lines keep their numbers."""
+    if "slurmstepd" in text:
+        text = _BEFORE_SLURM.sub("\r", text)
     if "File " not in text or not _MORE_THAN_A_FRAME.search(text):
         return text
     if _ESCAPED_FRAME.search(text):

@@ -17,6 +17,13 @@ def marked(log):
 
 
 FORMATS = {
+    "Slurm's line at the end of an unfinished one": (
+        """
+        step:14 - loss:0.4 - time:1.2
+        >>> step:15 - loss:0.3slurmstepd: error: *** JOB 7 ON n1 CANCELLED AT 2025-03-01T10:00:00 ***
+        """,
+        {"message": "slurmstepd: error: *** JOB 7 ON n1 CANCELLED AT 2025-03-01T10:00:00 ***"},
+    ),
     "cut off at the top": (
         """
             rows = parse(path)

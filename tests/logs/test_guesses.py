@@ -108,6 +108,19 @@ def test_none_is_not_taken_for_a_class_of_torch():
     assert top.title == "trl stumbled in its own code"
 
 
+@pytest.mark.parametrize(
+    ("complaint", "file", "first"),
+    [
+        ("missing 1 required positional argument: 'grid'", "fit.py", "Pass the argument grid"),
+        ("got an unexpected keyword argument 'grid'", "fit.py", "Remove the argument grid"),
+        ("missing 1 required positional argument: 'self'", "fit.py", "Install the release"),
+        ("missing 1 required positional argument: 'grid'", f"{SITE}/trl/a.py", "Upgrade trl"),
+    ],
+)
+def test_a_wrong_call_of_the_users_own_leads_with_the_edit(complaint, file, first):
+    assert top_of(f"TypeError: MyDPOTrainer.place() {complaint}", [file]).fixes[0].title.startswith(first)
+
+
 def top_of(error, files=(), code="step()"):
     stack = [line for file in files for line in (f'  File "{file}", line 3, in run', f"    {code}")]
     return next(iter(diagnose(stack, [error]).diagnoses), None)

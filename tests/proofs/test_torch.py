@@ -18,6 +18,23 @@ LOADER = "loader = DataLoader(dataset, batch_size=32)"
 
 PROOFS = [
     Proof(
+        "output-folder-missing",
+        "create",
+        ('with open("scores/first/all.txt", "w") as file:\n    file.write("0.9")',),
+        check='assert open("scores/first/all.txt").read() == "0.9"',
+    ),
+    Proof(
+        "datasets-map-function-needs-arguments",
+        "fn-kwargs",
+        (
+            "import datasets\ndataset, factor = datasets.Dataset.from_dict({'x': [1, 2]}), 3",
+            "def function(row, factor):\n    return {'y': row['x'] * factor}",
+            "dataset = dataset.map(function)",
+        ),
+        replaces="dataset = dataset.map(function)",
+        check="assert list(dataset['y']) == [3, 6]",
+    ),
+    Proof(
         "weights-only-load",
         "allow-class",
         (UNSAFE_CHECKPOINT, LOAD),

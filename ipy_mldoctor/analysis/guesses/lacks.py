@@ -47,10 +47,12 @@ def of_another_release(complaint: Complaint, provider: str | None) -> Finding | 
     """The text shows no second package, so the code that asked is the user's, a project's or unknown."""
     if provider and complaint.kind in MODULE_KINDS:
         return _missing_from_module(complaint, provider)
-    is_refused = "unexpected keyword" in complaint.event.message[:_MOST_CHARACTERS]
-    keyword = complaint.name if is_refused else None
+    message = complaint.event.message[:_MOST_CHARACTERS]
+    keyword = complaint.name if "unexpected keyword" in message else None
     if provider in FAST_MOVING:
-        return BuiltOnLibrary(complaint.owner, provider, keyword)
+        omitted = complaint.name if "() missing " in message and complaint.name != "self" else None
+        is_users_call = bool(complaint.frame) and complaint.is_users
+        return BuiltOnLibrary(complaint.owner, provider, keyword, omitted, is_users_call)
     is_foreign = complaint.caller or not complaint.frame or SEVERAL_WORDS.match(complaint.owner)
     is_about_a_release = keyword or (complaint.kind in _CALL_KINDS and complaint.caller)
     calls_the_user = complaint.caller == "torch"  # their forward(), dataset or hook

@@ -63,6 +63,8 @@ class BuiltOnLibrary(Finding):
     owner: str
     library: str
     keyword: str | None = None  # the one that it refused
+    omitted: str | None = None  # the one that it requires, and did not get
+    is_users_call: bool = False
 
 
 @dataclass(frozen=True)
