@@ -13,6 +13,7 @@ _OF_WINDOWS = (
 )
 LITERALS = (
     *(": error: ", "Error: ", "command not found", "can't open file", ": No module named", ": line "),
+    *(": not found", ": ./", ": bad interpreter: "),
     *_OF_WINDOWS,
 )
 # A script goes on after a command that could not be started, so this error counts only as its last word.
@@ -24,6 +25,9 @@ _INTERPRETER = re.compile(r"\S{0,300}python[\d.]*(?:\.exe)?: (?:can't open file|
 _SHELL = re.compile(
     r"\S{1,300}: (?:line \d+: )?\S{1,300}: command not found$"
     r"|\S{1,300}: line \d+: \S{1,300}: (?:No such file or directory|Permission denied)$"
+    r"|\S{0,300}sh: (?:\d+: )?\./\S{1,300}: (?:No such file or directory|Permission denied)$"
+    r"|\S{0,300}(?:sh|slurm_script): \d+: \S{1,300}: not found$|zsh(?::\d+)?: command not found: \S{1,300}$"
+    r"|\S{1,300}: (?:line \d+: )?\S{1,300}: /\S{1,300}: bad interpreter: "
     rf"|(?:'|\S{{1,300}} ?: (?:The term )?)\S{{1,300}}(?:{'|'.join(_OF_WINDOWS)})"
 )
 

@@ -5,6 +5,8 @@ import pytest
 from tests.logs.test_roots import diagnose
 from tests.support.job_log import SITE
 
+NO_FILE = "FileNotFoundError: [Errno 2] No such file or directory"
+
 
 @pytest.mark.parametrize(
     ("error", "files", "code", "rules"),
@@ -33,6 +35,10 @@ from tests.support.job_log import SITE
         ("AssertionError", [f"{SITE}/trl/a.py"], "assert rows == count", ["error-inside-library"]),
         ("AssertionError: the grid is too wide", [f"{SITE}/trl/a.py"], "assert rows == count, message", []),
         ("KeyError: 'x'", ["fit.py", f"{SITE}/trl/b.py"], "y = row[key]", []),
+        (f"{NO_FILE}: 'grid.yaml'", ["fit.py"], "read(path)", ["file-not-found"]),
+        ("FileNotFoundError: the tiles are not in place", ["fit.py"], "check()", ["file-not-found"]),
+        (f"{NO_FILE}: '{SITE}/tiles/grid.yaml'", ["fit.py"], "read(path)", []),
+        (f"{NO_FILE}: 'grid.yaml'", [f"{SITE}/tiles/a.py"], "read(path)", []),
         ("KeyError: 'x'", [f"{SITE}/trl/a.py", f"{SITE}/trl/b.py", "fit.py"], "y = row[key]", []),
     ],
 )

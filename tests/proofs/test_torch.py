@@ -18,6 +18,19 @@ LOADER = "loader = DataLoader(dataset, batch_size=32)"
 
 PROOFS = [
     Proof(
+        "json-key-is-not-plain",
+        "convert",
+        ("import json, numpy\nmapping = {key: 'a' for key in numpy.unique([3, 3])}", "out = json.dumps(mapping)"),
+        check="assert json.loads(out) == {'3': 'a'}",
+    ),
+    Proof(
+        "yaml-load-needs-loader",
+        "safe-load",
+        ("import io, yaml\nfile, config = io.StringIO('rate: 0.1'), None", "config = yaml.load(file)"),
+        replaces="config = yaml.load(file)",
+        check="assert config == {'rate': 0.1}",
+    ),
+    Proof(
         "output-folder-missing",
         "create",
         ('with open("scores/first/all.txt", "w") as file:\n    file.write("0.9")',),

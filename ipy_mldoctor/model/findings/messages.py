@@ -101,6 +101,15 @@ class NotImported(Finding):
     provider: str | None = None  # none for the standard library
 
 
+@dataclass(frozen=True)
+class PathMissing(Finding):
+    """A file or a folder that the user's code needs is not there."""
+
+    name = "message.path_missing"
+
+    path: str | None = None
+
+
 ALL: tuple[type[Finding], ...] = (
     StatedCure,
     MissingModule,
@@ -110,4 +119,5 @@ ALL: tuple[type[Finding], ...] = (
     PackageLacksName,
     CallDoesNotFit,
     NotImported,
+    PathMissing,
 )
