@@ -32,9 +32,13 @@ _SHELL = re.compile(
 )
 
 
+def is_shell_error(text: str) -> bool:
+    return bool(_SHELL.match(text.strip()))
+
+
 def refusal_in(line: Line, page: Page) -> Draft | None:
     text = line.text.strip()
-    if _SHELL.match(text):
+    if is_shell_error(text):
         return page.start_draft("exception", SHELL_ERROR, text, line)
     if not (_INTERPRETER.match(text) or _ARGPARSE.match(text) or text.startswith("Error: ")):
         return None

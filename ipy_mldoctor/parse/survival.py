@@ -8,7 +8,7 @@ from functools import lru_cache
 from ipy_mldoctor.model.event import Finality
 from ipy_mldoctor.parse.draft import Draft
 from ipy_mldoctor.parse.lines import Line
-from ipy_mldoctor.parse.refused_commands import SHELL_ERROR
+from ipy_mldoctor.parse.refused_commands import SHELL_ERROR, is_shell_error
 
 _PROGRESS = re.compile(
     r"(?i)\b(?:step|epoch|iter(?:ation)?|batch|update|episode)s?\W{1,3}\d|(?:loss|reward|accuracy|throughput)\W{1,4}\d"
@@ -23,7 +23,7 @@ _CARRIES_ON = re.compile(r"(?i)\b(?:retrying|will retry|skipping|falling back|ig
 # An error may name a level (NCCL_DEBUG=WARN), or add a warning after a sentence of its own.
 _WARNING = re.compile(
     r"Warning:(?: |$)|(?<!DEBUG=)(?<![a-z]{2}\. )\bWARN(?:ING)?\b"
-    r"|\bNCCL INFO\b|\bDEBUG\b|^\W*(?i:warning|note|hint|tip)\b"
+    r"|\bNCCL INFO\b|\bDEBUG\b|^\W*(?i:warning|note|hint|tip)\b|^If you (?:get|see|encounter)\b"
 )
 _STATEMENT_OF_CODE = re.compile(
     r"\s*(?:-+> *)?(?:\d+ +)?(?:raise \w|warnings\.warn\(|print\(|logg(?:er|ing)\.\w+\(|assert "
@@ -74,7 +74,7 @@ def finality_of(draft: Draft, before: list[Line], after: list[Line], quiet_lines
     if finality == "final" or draft.kind in ("crash", "exit"):
         return finality
     if draft.type == SHELL_ERROR:
-        return "doubtful" if quiet_lines <= _LAST_WORDS else "incidental"
+        return "doubtful" if _is_last_word(after, quiet_lines) else "incidental"
     after = after[:quiet_lines]
     own = [line for line in after if line.stream == draft.line.stream or not draft.line.stream]
     progress = sum(bool(line.bar or _PROGRESS.search(line.text)) for line in own)
@@ -93,6 +93,13 @@ def finality_of(draft: Draft, before: list[Line], after: list[Line], quiet_lines
     if finished or (progress >= _ENOUGH_PROGRESS and (last or quiet_lines > _FLUSHED_LINES // 5)):
         return "survived"
     return "doubtful" if progress >= _ENOUGH_PROGRESS else finality
+
+
+def _is_last_word(after: list[Line], quiet_lines: int) -> bool:
+    """Another complaint of the shell's is no sign of the end: a start-up file may have several in a row."""
+    if any(is_shell_error(line.text) for line in after[quiet_lines - 1 : quiet_lines]):
+        quiet_lines = sum(bool(line.text) and not is_shell_error(line.text) for line in after)
+    return quiet_lines <= _LAST_WORDS
 
 
 def _tells_state(line: Line) -> bool:

@@ -123,6 +123,9 @@ HARMLESS = {
     "metrics": ["MeanSquaredError: 0.31", "Error: 0.02", "val_error 3", "failed: 0", "| trial_1 | TERMINATED |"],
     "an error in a model's output": ["sample 3: the program raises ValueError: math domain error", *STEPS[:1]],
     "a missing command": ["job.sh: line 2: module: command not found", "a", "b", "c", "d"],
+    "two missing commands": [*[f".bashrc: line 2: {name}: command not found" for name in ("rbenv", "nvm")], *"abcd"],
+    "advice for an error that may come": ["If you get `CUDA error: invalid device function` errors, keep one library."],
+    "a folder's listing": ["Files in '/data': ['my cats', 'my dogs', '.DS_Store']"],
     "a compiler's trial": ["probe.c:1:10: error: aio.h is missing", "Error: none"],
     "a clean exit": ["Process finished with exit code 0"],
 }

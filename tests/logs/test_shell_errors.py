@@ -41,3 +41,7 @@ def test_it_is_no_failure_if_the_job_went_on(printed_by, shell, command):
 def test_it_does_not_hide_a_later_error(printed_by, command):
     stack = ["Traceback (most recent call last):", '  File "fit.py", line 3, in <module>', "ValueError: no grid"]
     assert diagnose(printed_by("bash", command), stack).root.message == "no grid"
+
+
+def test_of_several_at_the_end_the_first_is_the_root(printed_by):
+    assert "conda" in diagnose(STEPS, printed_by("bash", "conda activate tiles\npython fit.py")).root.message
