@@ -18,6 +18,16 @@ LOADER = "loader = DataLoader(dataset, batch_size=32)"
 
 PROOFS = [
     Proof(
+        "broadcast-shape-mismatch",
+        "argmax",
+        (
+            "outputs, labels, correct = torch.eye(3)[[0, 1, 2, 2]], torch.tensor([0, 1, 2, 0]), None",
+            "correct = (outputs == labels).sum()",
+        ),
+        replaces="correct = (outputs == labels).sum()",
+        check="assert correct == 3",
+    ),
+    Proof(
         "json-key-is-not-plain",
         "convert",
         ("import json, numpy\nmapping = {key: 'a' for key in numpy.unique([3, 3])}", "out = json.dumps(mapping)"),

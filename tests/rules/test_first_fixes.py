@@ -76,3 +76,18 @@ def test_a_fix_that_could_only_hide_the_failure_is_not_offered(log, harm):
 def test_an_import_is_not_called_a_use_of_cuda():
     log = "RuntimeError: Could not start distributed process. Libraries known to initialize device upon import"
     assert "used CUDA" not in mldoctor.diagnose(log).diagnoses[0].title
+
+
+@pytest.mark.parametrize(
+    ("sizes", "dimension", "code", "confidence"),
+    [
+        ((84, 3), 0, "mixed = left * right", "possible"),
+        ((56, 112), 2, "mixed = left * right", "likely"),
+        ((10, 64), 1, "hits = outputs == labels", "likely"),
+        ((18, 16), 3, "return x + residual", "likely"),
+    ],
+)
+def test_unlike_sizes_are_likely_only_with_a_clue(sizes, dimension, code, confidence):
+    error = "RuntimeError: The size of tensor a ({}) must match the size of tensor b ({}) at non-singleton dimension {}"
+    stack = f'Traceback (most recent call last):\n  File "/work/fit.py", line 3, in step\n    {code}\n'
+    assert mldoctor.diagnose(stack + error.format(*sizes, dimension)).diagnoses[0].confidence == confidence
