@@ -174,9 +174,7 @@ def _most_telling(members: list[tuple[Event, Label | None]]) -> tuple[Event, Lab
     for event, label in members[1:]:
         if event.relation == "wraps":
             continue
-        if chosen_label and chosen_label.role == "noise" and event.relation == "handling":
-            better = True
-        elif chosen_label:
+        if chosen_label:
             better = (
                 label is not None
                 and label.role == "cause"

@@ -239,7 +239,8 @@ def test_after_a_flood_a_long_anchor_is_still_found_and_told_from_its_start():
 
 
 def test_an_import_that_was_only_a_trial_gives_way_to_the_error_after_it():
-    trial = "ImportError: cannot import name 'notf' from 'tensorboard.compat' (/env/tensorboard/compat/__init__.py)"
-    stack = ["Traceback (most recent call last):", '  File "/env/tensorboard/compat/__init__.py", line 4, in tf']
+    file = "/env/site-packages/tensorboard/compat/__init__.py"
+    trial = f"ImportError: cannot import name 'notf' from 'tensorboard.compat' ({file})"
+    stack = ["Traceback (most recent call last):", f'  File "{file}", line 4, in tf']
     then = ["", "During handling of the above exception, another exception occurred:", ""]
     assert diagnose(stack, [trial], then, stack, ["ValueError: no grid"]).root.message == "no grid"
